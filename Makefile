@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+SOURCES := app components pipelines src
+FILES := $(shell find $(SOURCES) -type f \( -name '*.py' -o -name '*.jinja' \) | sort)
+# mypy and import-linter see the package's folders only through a strict editable install. Its tree of links is
+# remade whenever the list of files changes.
+LINKED := $(VENV)/.linked-$(firstword $(shell echo $(FILES) | cksum))
+
+.PHONY: install demo test test-services lint format
+
+install: $(LINKED)
+
+$(VENV)/.installed: setup.cfg pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet -e '.[dev]' --config-settings editable_mode=strict
+	touch $@
+
+$(LINKED): $(VENV)/.installed
+	rm -f $(VENV)/.linked-*
+	$(BIN)/pip install --quiet --no-deps -e . --config-settings editable_mode=strict
+	touch $@
+
+demo: install
+	$(BIN)/pacflow demo
+
+test: install
+	$(BIN)/pytest -m 'not services'
+
+test-services: install
+	$(BIN)/pytest -m services
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy -p pacflow
+	$(BIN)/lint-imports
+
+format: install
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .

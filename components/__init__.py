@@ -1,0 +1,1 @@
+"""One folder per step: its Kubeflow declaration in component.py and its work in step.py."""

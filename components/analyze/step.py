@@ -1,0 +1,39 @@
+from typing import Any
+
+from kfp.dsl import Metrics
+
+from pacflow.components.models import open_model
+from pacflow.components.running import keys, read_result, running
+from pacflow.data.snapshot import Snapshot
+from pacflow.data.store import Place
+from pacflow.evaluation.summary import analysis_metrics
+from pacflow.models.stored import backbone_file, starting_backbone
+from pacflow.storage.home import open_place
+
+VERSION = 1
+
+
+def analyze(run: str, snapshot: str, pretrained: str, adapted: str, metrics: Metrics) -> str:
+    with running(run, "analyze") as step:
+        store, plan = step.run.store, step.run.plan
+
+        def make(_: Place) -> dict[str, Any]:
+            from pacflow.evaluation import analysis
+            from pacflow.models.features import FeatureCache
+
+            model = open_model(step, adapted)
+            spec = starting_backbone(store, plan.settings, plan.weights_key)
+            start = FeatureCache(store, spec, backbone_file(store, spec.weights_key), model.cache.device, step.progress)
+            stages: dict[str, analysis.Embed] = {"start": lambda images: start.features(images).numpy()}
+            if pretrained:
+                stages["pretrained"] = open_model(step, pretrained).features
+            stages["adapted"] = model.features
+            data = Snapshot.load(open_place(snapshot), with_answers=True)
+            return analysis.analyze(data, stages, model.probabilities, plan.settings.seed)
+
+        uri = step.result("analyze", [VERSION, keys(snapshot, pretrained, adapted)], make).uri
+        found = read_result(uri)
+        metrics.metadata.update(analysis_metrics(found))
+        if all(distances := [stage["bhattacharyya"] for stage in found["stages"].values()]):
+            step.status.note = "Bhattacharyya distance " + ", then ".join(f"{value:.3f}" for value in distances)
+        return uri

@@ -1,0 +1,36 @@
+from typing import Any
+
+from kfp.dsl import ClassificationMetrics, Metrics
+
+from pacflow.components.models import open_model
+from pacflow.components.running import keys, read_result, running
+from pacflow.data.snapshot import Snapshot
+from pacflow.data.store import Place
+from pacflow.evaluation.summary import evaluation_metrics
+from pacflow.storage.home import open_place
+
+VERSION = 1
+
+
+def evaluate(
+    run: str, snapshot: str, baseline: str, adapted: str, metrics: Metrics, confusion: ClassificationMetrics
+) -> str:
+    with running(run, "evaluate") as step:
+
+        def make(_: Place) -> dict[str, Any]:
+            from pacflow.evaluation.comparison import compare
+
+            data = Snapshot.load(open_place(snapshot), with_answers=True)
+            return compare(data, open_model(step, baseline), open_model(step, adapted))
+
+        uri = step.result("evaluate", [VERSION, keys(snapshot, baseline, adapted)], make).uri
+        evaluation = read_result(uri)
+        metrics.metadata.update(evaluation_metrics(evaluation))
+        if scores := evaluation["sets"].get(evaluation["headline"]):
+            confusion.log_confusion_matrix(evaluation["classes"], scores[evaluation["choice"]["model"]]["confusion"])
+            step.status.note = ", ".join(
+                f"{model} {scores[model]['accuracy']:.1%}" for model in ("baseline", "adapted")
+            )
+        else:
+            step.status.note = "no test labels"
+        return uri

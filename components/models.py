@@ -1,0 +1,20 @@
+"""Opening the models that earlier steps made."""
+
+from typing import TYPE_CHECKING
+
+from pacflow.components.running import Step
+from pacflow.models.stored import StoredModel
+from pacflow.storage.home import open_place
+
+if TYPE_CHECKING:
+    from pacflow.models.inference import Inference
+
+
+def open_model(step: Step, uri: str) -> "Inference":
+    from pacflow.models.hardware import choose_device  # imports torch, which a reused step does without
+    from pacflow.models.inference import Inference
+
+    store = step.run.store
+    return Inference(
+        store, StoredModel.open(store, open_place(uri)), choose_device(step.run.plan.settings.gpus), step.progress
+    )

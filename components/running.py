@@ -1,0 +1,84 @@
+"""What every step does around its own work: say how far it is, reuse earlier results, and record why it failed."""
+
+import errno
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from pacflow.components.run_folder import RunFolder, StepStatus
+from pacflow.data.store import Place, content_key
+from pacflow.errors import RunError, UserError
+from pacflow.storage.home import open_place
+from pacflow.tracking.connection import without_credentials
+
+_RESULT = "result.json"
+_SECONDS_BETWEEN = 1.0
+
+
+class Step:
+    def __init__(self, run: str, name: str) -> None:
+        self.run, self.name, self.status = RunFolder(run), name, StepStatus()
+        self._started = self._saved = time.monotonic()
+        self._activity = (self._started, 0)  # when the current one began, and how much was done by then
+
+    def progress(self, activity: str, done: int, total: int) -> None:
+        status, now = self.status, time.monotonic()
+        if (activity, total) != (status.note, status.total):
+            self._activity = now, done
+        began, done_before = self._activity
+        status.note, status.done, status.total = activity, done, total
+        status.seconds_left = (now - began) * (total - done) / (done - done_before) if done > done_before else None
+        if now - self._saved >= _SECONDS_BETWEEN:
+            with suppress(RunError):  # losing a progress report is no reason to stop
+                self.save()
+
+    def save(self) -> None:
+        self._saved = time.monotonic()
+        self.status.seconds = self._saved - self._started
+        self.run.save_status(self.name, self.status)
+
+    def result(self, kind: str, ingredients: list[Any], make: Callable[[Place], dict[str, Any]]) -> Place:
+        """The folder of the result that these ingredients give, made only if the store lacks it."""
+        place = self.run.store / "results" / kind / content_key(*ingredients)
+        if (place / _RESULT).exists():
+            self.status.state = "reused"
+        else:
+            (place / _RESULT).write_json(make(place))  # written last, so only whole results are found
+        self.status.note = ""
+        return place
+
+
+def read_result(uri: str) -> dict[str, Any]:
+    return (open_place(uri) / _RESULT).read_json()
+
+
+def keys(*uris: str) -> list[str]:
+    """What results were made from, wherever the store lies."""
+    return [uri.rpartition("/")[2] for uri in uris]
+
+
+@contextmanager
+def running(run: str, name: str) -> Iterator[Step]:
+    step = Step(run, name)
+    step.save()
+    try:
+        yield step
+    except Exception as error:
+        step.status.state, step.status.user_error = "failed", isinstance(error, UserError)
+        step.status.note = without_credentials(_explain(error))
+        step.save()
+        raise
+    if step.status.state == "running":
+        step.status.state = "done"
+    step.save()
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, UserError | RunError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+        return "The disk is full. Free some space and run the same command again to continue."
+    if isinstance(error, MemoryError) or "out of memory" in str(error) or "can't allocate memory" in str(error):
+        return "There is too little memory. Lower train.batch_size, pretrain.batch_size or model.image_size."
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,1 @@
+"""Adapt an image classifier to a new domain with few labels."""

@@ -1,0 +1,119 @@
+"""What the user asked for: a config file, overlaid by options, overlaid by `--set`."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from pacflow.config.settings import Settings
+from pacflow.config.text import as_text
+from pacflow.errors import UserError
+
+Tree = dict[str, Any]
+
+
+class _TextLoader(yaml.BaseLoader):
+    """Leaves values as text for pydantic to read: YAML would take `1e-3` for text, `no` for false and `010` for 8."""
+
+    def construct_scalar(self, node: Any) -> Any:
+        return None if node.style is None and node.value in ("", "~", "null") else node.value
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        keys = [key.value for key, _ in node.value]
+        for key, _ in node.value:
+            if keys.count(key.value) > 1:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is set twice", problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+
+def _parse(text: str, what: str) -> Any:
+    try:
+        return yaml.load(text, _TextLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UserError(f"{what}{line}: not valid YAML: {error.problem}.") from None
+    except yaml.YAMLError as error:
+        raise UserError(f"{what}: not valid YAML: {str(error).splitlines()[0]}.") from None
+
+
+def read_config(path: Path) -> Tree:
+    try:
+        tree = _parse(as_text(path.read_bytes(), str(path)), str(path)) or {}
+    except OSError as error:
+        raise UserError(f"The config file {path} cannot be read: {error.strerror}.") from None
+    if not isinstance(tree, dict):
+        raise UserError(f"{path} must hold settings, one 'key: value' a line.")
+    return nest(dict(flatten(tree)))
+
+
+def parse_assignments(assignments: Iterable[str]) -> Tree:
+    values = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise UserError(f"--set {assignment}: write KEY=VALUE, such as train.steps=500.")
+        values[key.strip()] = _parse(value, f"--set {key}") if value.lstrip().startswith("[") else value
+    return nest(values)
+
+
+def nest(values: dict[str, Any]) -> Tree:
+    """Dotted keys -> a tree. None means not given."""
+    tree: Tree = {}
+    for key, value in values.items():
+        if value is not None:
+            for part in reversed(str(key).split(".")):
+                value = {part: value}
+            tree = overlay(tree, value)
+    return tree
+
+
+def flatten(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def overlay(under: Tree, *overs: Tree) -> Tree:
+    merged = dict(under)
+    for over in overs:
+        for key, value in over.items():
+            both = isinstance(value, dict) and isinstance(merged.get(key), dict)
+            merged[key] = overlay(merged[key], value) if both else value
+    return merged
+
+
+def validate(tree: Tree) -> Settings:
+    known = [key for key, _ in describe()]
+    for key, _ in flatten(tree):
+        if key not in known:
+            # A setting is often put in the wrong section, or in none.
+            similar = [name for name in known if name.rpartition(".")[2] == key.rpartition(".")[2]]
+            similar = difflib.get_close_matches(key, similar or known, n=1, cutoff=0 if similar else 0.6)
+            hint = f"Did you mean {similar[0]}?" if similar else "'pacflow settings' lists them all."
+            raise UserError(f"Unknown setting {key}. {hint}")
+    try:
+        return Settings.model_validate(overlay({"data": {}}, tree))
+    except ValidationError as error:
+        raise UserError("\n".join(map(_explain, error.errors()))) from None
+
+
+def describe(section: type[BaseModel] = Settings, prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Each setting's dotted key and description."""
+    for name, field in section.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            yield from describe(field.annotation, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", field.description or ""
+
+
+def _explain(error: Any) -> str:
+    if error["type"] == "value_error":
+        message = str(error["ctx"]["error"])
+        return f"{message[0].upper()}{message[1:]}."
+    problem = "use letters, digits, spaces and . _ + -" if error["type"] == "string_pattern_mismatch" else error["msg"]
+    return f"{'.'.join(map(str, error['loc']))} cannot be {error['input']!r}: {problem[0].lower()}{problem[1:]}."

@@ -1,0 +1,1 @@
+"""Reading, splitting, packing and augmenting images."""

@@ -1,0 +1,74 @@
+"""One array per image, in append-only shards: decoded pixels and frozen features are both kept this way."""
+
+import io
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+
+from pacflow.data.store import Place, content_key
+from pacflow.errors import RunError
+
+FORMAT = 1
+
+
+class Shards:
+    """A shard is `NAME.npy` and, written after it so that it is whole when found, `NAME.json` with its images."""
+
+    def __init__(self, place: Place) -> None:
+        self._place = place / f"v{FORMAT}"
+        self._rows: dict[str, tuple[str, int]] = {}
+        self._paths: dict[str, Path] = {}
+        indexes = [file for file in self._place.walk() if file.name.endswith(".json")]
+        with ThreadPoolExecutor(16) as pool:
+            for index, images in zip(indexes, pool.map(Place.read_json, indexes), strict=True):
+                self._index(index.name.removesuffix(".json"), images)
+
+    def __contains__(self, image: str) -> bool:
+        return image in self._rows
+
+    def missing(self, images: Iterable[str]) -> list[str]:
+        return [image for image in dict.fromkeys(images) if image not in self._rows]
+
+    def append(self, images: Sequence[str], arrays: np.ndarray) -> None:
+        shard = content_key(list(images))
+        buffer = io.BytesIO()
+        np.save(buffer, arrays, allow_pickle=False)
+        (self._place / f"{shard}.npy").write(buffer.getvalue())
+        (self._place / f"{shard}.json").write_json(list(images))
+        self._index(shard, images)
+
+    def take(self, images: Sequence[str]) -> np.ndarray:
+        """The arrays of these images, stacked in this order."""
+        wanted: dict[str, list[tuple[int, int]]] = {}
+        for position, image in enumerate(images):
+            shard, row = self._rows[image]
+            wanted.setdefault(shard, []).append((position, row))
+        taken = np.empty(0)
+        for shard, pairs in wanted.items():
+            positions, rows = zip(*pairs, strict=True)
+            arrays = self._open(shard)  # mapped only for this read, so memory does not grow with the data
+            if not taken.size:
+                taken = np.empty((len(images), *arrays.shape[1:]), arrays.dtype)
+            taken[list(positions)] = arrays[list(rows)]
+        return taken
+
+    def _open(self, shard: str) -> np.ndarray:
+        file = self._place / f"{shard}.npy"
+        try:
+            if shard not in self._paths:
+                self._paths[shard] = file.fetch()
+            return np.load(self._paths[shard], mmap_mode="r", allow_pickle=False)
+        except (ValueError, EOFError, FileNotFoundError) as error:
+            raise RunError(
+                f"The shard {file.uri} is damaged or missing. Delete it and {shard}.json beside it, then run again."
+            ) from error
+
+    def _index(self, shard: str, images: Sequence[str]) -> None:
+        for row, image in enumerate(images):
+            self._rows.setdefault(image, (shard, row))
+
+
+def pixel_shards(store: Place, side: int) -> Shards:
+    return Shards(store / "pixels" / f"{side}px")

@@ -1,0 +1,74 @@
+"""The exact data of a run: a manifest over the shards."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Self
+
+from pacflow.data.store import Place, content_key
+
+FORMAT = 1
+Role = Literal["source", "labeled", "unlabeled", "validation", "test"]
+TRAINING_ROLES: tuple[Role, ...] = ("source", "labeled", "unlabeled")
+ROLES: tuple[Role, ...] = (*TRAINING_ROLES, "validation", "test")
+_ANSWER_ROLES = ("unlabeled", "test")
+
+
+class Entry(NamedTuple):
+    role: Role
+    image: str
+    label: str | None
+    uri: str
+
+    @property
+    def domain(self) -> str:
+        return "source" if self.role == "source" else "target"
+
+
+@dataclass
+class Snapshot:
+    """Labels of unlabelled and test images are stored apart, and read only by the steps that report."""
+
+    classes: list[str]
+    entries: list[Entry]
+
+    def of(self, *roles: Role) -> list[Entry]:
+        return [entry for entry in self.entries if entry.role in roles]
+
+    def images(self, *roles: Role) -> list[str]:
+        return [entry.image for entry in self.of(*roles)]
+
+    def numbers(self, entries: Sequence[Entry]) -> list[int]:
+        """Each entry's class number, or -1 where it has no label."""
+        number = {name: index for index, name in enumerate(self.classes)}
+        return [-1 if entry.label is None else number[entry.label] for entry in entries]
+
+    def without_answers(self) -> "Snapshot":
+        hidden = [entry._replace(label=None) if entry.role in _ANSWER_ROLES else entry for entry in self.entries]
+        return Snapshot(self.classes, hidden)
+
+    def digest(self, *roles: Role) -> str:
+        """Names these roles' images and labels, whatever their files are called."""
+        return content_key(self.classes, [entry[:3] for entry in self.of(*roles)])
+
+    def save(self, place: Place) -> None:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        rows = [{**entry._asdict(), "domain": entry.domain} for entry in self.without_answers().entries]
+        buffer = io.BytesIO()
+        pq.write_table(pa.Table.from_pylist(rows), buffer)
+        (place / "manifest.parquet").write(buffer.getvalue())
+        (place / "answers.json").write_json([entry.label for entry in self.of("unlabeled", "test")])
+        (place / "snapshot.json").write_json({"format": FORMAT, "classes": self.classes})
+
+    @classmethod
+    def load(cls, place: Place, with_answers: bool = False) -> Self:
+        import pyarrow.parquet as pq
+
+        columns = pq.ParquetFile(io.BytesIO((place / "manifest.parquet").read())).read().to_pydict()
+        entries = [Entry(*row) for row in zip(*(columns[name] for name in Entry._fields), strict=True)]
+        if with_answers:
+            answers = iter((place / "answers.json").read_json())
+            entries = [row._replace(label=next(answers)) if row.role in _ANSWER_ROLES else row for row in entries]
+        return cls((place / "snapshot.json").read_json()["classes"], entries)

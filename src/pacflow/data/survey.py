@@ -1,0 +1,96 @@
+"""Listing a run's inputs and checking their classes: all that can be known before any image is read."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any, Self
+
+from pacflow.config.settings import DataSettings
+from pacflow.data.classes import class_key, likely_meant, spellings
+from pacflow.data.files import Files
+from pacflow.data.listing import Listed, list_images
+from pacflow.errors import UserError
+
+_NEED_LABELS = ("source", "labeled", "target", "validation", "test")
+
+
+@dataclass
+class Survey:
+    inputs: dict[str, list[Listed]]  # by the input's name, with each class in one spelling
+    classes: list[str]
+    notices: list[str]
+
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.inputs.values()))
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> Self:
+        inputs = {name: [Listed(*file) for file in listed] for name, listed in fields["inputs"].items()}
+        return cls(inputs, fields["classes"], fields["notices"])
+
+
+def survey(files: Files, data: DataSettings) -> Survey:
+    locations = data.locations()
+    inputs = {name: list_images(files, location, f"--{name}", data.root) for name, location in locations.items()}
+    notices: list[str] = []
+    for name in _NEED_LABELS:
+        if name in inputs:
+            inputs[name] = _labelled_only(inputs[name], f"--{name} {locations[name]}", notices)
+
+    def names(*wanted: str) -> dict[str, str]:
+        return spellings(file.label for name in wanted for file in inputs.get(name, []) if file.label)
+
+    source, classes = names("source"), names("source", "labeled", "target")
+    declared = set(map(class_key, data.new_classes))
+    for name in [name for name in inputs if name in _NEED_LABELS[1:]]:
+        known = source if name in ("labeled", "target") else classes
+        _refuse_misspellings(names(name), known, declared, f"--{name} {locations[name]}")
+    if len(classes) < 2:
+        raise UserError(f"Found only the class {next(iter(classes.values()))!r}. Give each class a folder of its own.")
+    if source and (target := names("labeled", "target")) and not target.keys() & source.keys() and not declared:
+        raise UserError(
+            f"No target class ({_some(target.values())}) is named like a source class ({_some(source.values())}). "
+            "Use the same names in both, or list the target's classes under data.new_classes."
+        )
+    if source and (new := classes.keys() - source.keys()):
+        notices.append(f"New classes, which only the target has: {_some([classes[key] for key in new])}.")
+    for name in "validation", "test":
+        if unknown := [spelling for key, spelling in names(name).items() if key not in classes]:
+            notices.append(f"--{name} has classes with no training label, whose images are left out: {_some(unknown)}.")
+            inputs[name] = [file for file in inputs[name] if class_key(file.label or "") in classes]
+    if strange := [spelling for key, spelling in names("unlabeled").items() if key not in classes]:
+        if len(strange) < len(names("unlabeled")):
+            notices.append(f"Accuracy leaves out the --unlabeled images filed under {_some(strange)}: not classes.")
+
+    spelled = {label: classes.get(class_key(label)) for label in _labels(inputs)}
+    inputs = {
+        name: [file._replace(label=spelled[file.label]) if file.label else file for file in listed]
+        for name, listed in inputs.items()
+    }
+    return Survey(inputs, [classes[key] for key in sorted(classes)], notices)
+
+
+def _labels(inputs: dict[str, list[Listed]]) -> set[str]:
+    return {file.label for listed in inputs.values() for file in listed if file.label}
+
+
+def _labelled_only(listed: list[Listed], what: str, notices: list[str]) -> list[Listed]:
+    labelled = [file for file in listed if file.label]
+    if not labelled:
+        raise UserError(f"{what} has no labels. Put each class in a folder of its own, or give a CSV with path,label.")
+    if bare := [file.uri for file in listed if not file.label]:
+        notices.append(f"{what}: {len(bare):,} without a class left out, such as {bare[0]}.")
+    return labelled
+
+
+def _refuse_misspellings(found: dict[str, str], known: dict[str, str], declared: set[str], what: str) -> None:
+    for key in sorted(found.keys() - known.keys() - declared):
+        if meant := likely_meant(key, known, found):
+            raise UserError(
+                f"{what}: the class {found[key]!r} looks like a misspelling of {known[meant]!r}. "
+                f"Rename it or, if it is a new class, add --set 'data.new_classes=[{found[key]}]'."
+            )
+
+
+def _some(names: Collection[str], most: int = 8) -> str:
+    return ", ".join(sorted(names)[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -1,0 +1,9 @@
+"""The failures that pacflow can explain."""
+
+
+class UserError(Exception):
+    """A mistake in the user's files or settings. The message names the cause and the fix; the exit status is 2."""
+
+
+class RunError(Exception):
+    """A failure with a known cause that is not the user's mistake. The exit status is 1."""

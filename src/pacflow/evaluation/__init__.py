@@ -1,0 +1,1 @@
+"""Metrics, feature-space analysis and the report."""

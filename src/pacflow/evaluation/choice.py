@@ -1,0 +1,45 @@
+"""Whether to register the adapted model or the baseline. Adaptation can hurt, and test labels have no say here."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from pacflow.evaluation.metrics import paired_gain
+
+_LEAST_AGREEMENT = 0.6
+_MOST_CLASSES_LOST = 0.15
+_FEWEST_IMAGES = 5
+_SIGNIFICANCE = 0.05
+
+Right = tuple[np.ndarray, np.ndarray]  # which images the baseline, and the adapted model, got right
+
+
+@dataclass
+class Choice:
+    model: Literal["adapted", "baseline"]
+    reason: str
+
+
+def choose(baseline: np.ndarray, adapted: np.ndarray, labeled: Right, validation: Right) -> Choice:
+    """`baseline` and `adapted` are probabilities for the unlabelled images."""
+    for name, right in ("validation", validation), ("labelled", labeled):
+        if len(right[0]) and (gain := paired_gain(*right)).p_value < _SIGNIFICANCE:
+            counts = f"it fixed {gain.fixed} and broke {gain.broken} of the {name} images"
+            if gain.gain < 0:
+                return Choice("baseline", f"Adaptation hurt: {counts}.")
+            if name == "validation":
+                return Choice("adapted", f"Adaptation helped: {counts}.")
+
+    # Only where the baseline is surest: elsewhere, disagreeing with it is what adaptation is for.
+    surest = np.argsort(-baseline.max(axis=1))[: (len(baseline) + 1) // 2]
+    before, after = baseline[surest].argmax(axis=1), adapted.argmax(axis=1)
+    counts_before = np.bincount(before, minlength=baseline.shape[1])
+    present = counts_before >= _FEWEST_IMAGES
+    lost = present & (np.bincount(after, minlength=baseline.shape[1]) < counts_before / 5)
+    if lost.sum() > _MOST_CLASSES_LOST * present.sum():
+        return Choice("baseline", f"Adaptation collapsed: it all but stopped predicting {lost.sum()} of the classes.")
+    agreement = float((before == after[surest]).mean())
+    if agreement < _LEAST_AGREEMENT and len(surest) >= _FEWEST_IMAGES:
+        return Choice("baseline", f"Adaptation overturned {1 - agreement:.0%} of the baseline's surest predictions.")
+    return Choice("adapted", f"It shows no collapse, and keeps {agreement:.0%} of the baseline's surest predictions.")

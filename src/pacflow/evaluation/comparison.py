@@ -1,0 +1,84 @@
+"""The baseline against the adapted model, on the same images."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from pacflow.data.snapshot import Entry, Snapshot
+from pacflow.evaluation.choice import choose
+from pacflow.evaluation.metrics import paired_gain, score
+from pacflow.models.inference import Inference
+
+_LEAST_CERTAIN = 24
+# The most trustworthy first. Validation images chose the stopping point, so they never give the headline.
+_HEADLINE_ORDER = ("held_out_without_overlap", "held_out", "unlabeled_without_overlap", "unlabeled")
+
+
+def scored_sets(snapshot: Snapshot) -> dict[str, list[Entry]]:
+    """The images that have a known answer, by what training saw of them."""
+    taught, validation = set(snapshot.images("source", "labeled")), set(snapshot.images("validation"))
+    tests = {entry.image: entry for entry in snapshot.of("test")}
+    trained_on = taught | set(snapshot.images("unlabeled"))
+    unlabeled = [entry if entry.label else tests.get(entry.image, entry) for entry in snapshot.of("unlabeled")]
+    sets = {
+        "held_out": [entry for entry in snapshot.of("test") if entry.image not in trained_on],
+        "unlabeled": [entry for entry in unlabeled if entry.label],
+    }
+    labels_seen = taught | validation
+    for name, entries in list(sets.items()):
+        clean = [entry for entry in entries if entry.image not in labels_seen]
+        if len(clean) < len(entries):
+            sets[f"{name}_without_overlap"] = clean
+    sets["validation"] = snapshot.of("validation")
+    return sets
+
+
+def compare(snapshot: Snapshot, baseline: Inference, adapted: Inference) -> dict[str, Any]:
+    images = list(dict.fromkeys(snapshot.images("labeled", "unlabeled", "validation", "test")))
+    row = {image: index for index, image in enumerate(images)}
+    everything = {"baseline": baseline.probabilities(images), "adapted": adapted.probabilities(images)}
+
+    def probabilities(entries: list[Entry]) -> tuple[np.ndarray, np.ndarray]:
+        rows = [row[entry.image] for entry in entries]
+        return everything["baseline"][rows], everything["adapted"][rows]
+
+    def right(entries: list[Entry]) -> tuple[np.ndarray, np.ndarray]:
+        before, after = (values.argmax(axis=1) == snapshot.numbers(entries) for values in probabilities(entries))
+        return before, after
+
+    sets, scores = scored_sets(snapshot), {}
+    for name, entries in sets.items():
+        if entries:
+            before, after = (score(values, np.array(snapshot.numbers(entries))) for values in probabilities(entries))
+            gain = paired_gain(*right(entries))
+            scores[name] = {"baseline": asdict(before), "adapted": asdict(after), **asdict(gain)}
+    headline = next(
+        (name for name in _HEADLINE_ORDER if name in scores and f"{name}_without_overlap" not in sets), None
+    )
+
+    unlabeled = snapshot.of("unlabeled")
+    guesses = dict(zip(everything, probabilities(unlabeled), strict=True))
+    choice = choose(
+        guesses["baseline"], guesses["adapted"], right(snapshot.of("labeled")), right(snapshot.of("validation"))
+    )
+    chosen = guesses[choice.model]
+    predicted = {model: values.argmax(axis=1) for model, values in guesses.items()}
+    return {
+        "classes": snapshot.classes,
+        "sets": scores,
+        "headline": headline,
+        "choice": asdict(choice),
+        "changed_share": float((predicted["baseline"] != predicted["adapted"]).mean()),
+        "predicted_counts": {
+            model: np.bincount(labels, minlength=len(snapshot.classes)).tolist() for model, labels in predicted.items()
+        },
+        "least_certain": [
+            {
+                "image": unlabeled[index].image,
+                "uri": unlabeled[index].uri,
+                "guesses": [(snapshot.classes[k], float(chosen[index, k])) for k in np.argsort(-chosen[index])[:2]],
+            }
+            for index in np.argsort(chosen.max(axis=1))[:_LEAST_CERTAIN]
+        ],
+    }

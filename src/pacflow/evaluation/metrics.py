@@ -1,0 +1,62 @@
+"""How good a set of predictions is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import binomtest
+from sklearn.metrics import confusion_matrix
+
+CALIBRATION_BINS = 10
+
+
+@dataclass
+class Scores:
+    images: int
+    accuracy: float
+    accuracy_low: float  # the 95% Wilson interval
+    accuracy_high: float
+    balanced_accuracy: float  # over the classes that have images
+    calibration_error: float
+    per_class: list[float | None]
+    confusion: list[list[int]]  # [true][predicted]
+    calibration: list[tuple[float, float, int]]  # mean confidence, accuracy and images of each bin that has any
+
+
+@dataclass
+class Gain:
+    """One model against another, image by image."""
+
+    gain: float
+    fixed: int
+    broken: int
+    p_value: float  # McNemar's exact test, two-sided
+
+
+def score(probabilities: np.ndarray, labels: np.ndarray) -> Scores:
+    predicted, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
+    right = predicted == labels
+    interval = binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
+    confusion = confusion_matrix(labels, predicted, labels=np.arange(probabilities.shape[1]))
+    per_class = [float(row[index] / row.sum()) if row.any() else None for index, row in enumerate(confusion)]
+    bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    calibration = [
+        (float(confidence[inside].mean()), float(right[inside].mean()), int(inside.sum()))
+        for inside in (bins == number for number in np.unique(bins))
+    ]
+    return Scores(
+        images=len(labels),
+        accuracy=float(right.mean()),
+        accuracy_low=float(interval.low),
+        accuracy_high=float(interval.high),
+        balanced_accuracy=float(np.mean([value for value in per_class if value is not None])),
+        calibration_error=sum(abs(claimed - actual) * count for claimed, actual, count in calibration) / len(labels),
+        per_class=per_class,
+        confusion=confusion.tolist(),
+        calibration=calibration,
+    )
+
+
+def paired_gain(before_right: np.ndarray, after_right: np.ndarray) -> Gain:
+    fixed, broken = int((after_right & ~before_right).sum()), int((before_right & ~after_right).sum())
+    p_value = float(binomtest(fixed, fixed + broken).pvalue) if fixed + broken else 1.0
+    return Gain((fixed - broken) / len(before_right), fixed, broken, p_value)

@@ -1,0 +1,107 @@
+"""One self-contained HTML page about a run."""
+
+import io
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
+
+from pacflow.data.shards import Shards
+from pacflow.evaluation import figures
+from pacflow.evaluation.summary import SET_TITLES, verdict
+
+_THUMBNAIL = 128
+_PAIRS = 5
+
+
+@dataclass
+class Findings:
+    name: str
+    recipe: str
+    settings: dict[str, Any]  # by dotted key
+    data: dict[str, Any]
+    histories: dict[str, figures.History]  # by step
+    evaluation: dict[str, Any]
+    analysis: dict[str, Any]
+    registration: dict[str, Any]
+    steps: dict[str, dict[str, Any]]
+
+
+def render(findings: Findings, pixels: Shards) -> str:
+    evaluation, analysis = findings.evaluation, findings.analysis
+    classes, chosen = evaluation["classes"], evaluation["choice"]["model"]
+    scores = evaluation["sets"].get(evaluation["headline"])
+    pairs = analysis["stages"]["adapted"]["pairs"]
+    environment = Environment(
+        loader=PackageLoader("pacflow.evaluation", "."), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters["percent"] = lambda value: "—" if value is None else f"{value:.1%}"
+    environment.filters["figure"] = lambda value: "—" if value is None else f"{value:,.{3 if abs(value) < 10 else 1}f}"
+    environment.filters["count"] = "{:,}".format
+    return environment.get_template("report.html.jinja").render(
+        **vars(findings),
+        verdict=verdict(evaluation),
+        titles=SET_TITLES,
+        scores=scores,
+        chosen=chosen,
+        curves=_curves(findings.histories),
+        confusion=scores and figures.confusion(scores[chosen]["confusion"], classes),
+        calibration=scores and figures.calibration(scores),
+        separation=figures.separation(pairs, classes),
+        least_separated=least_separated(pairs, classes),
+        maps={
+            stage: figures.feature_map(found["map"], analysis["map_labels"], analysis["map_source_images"], classes)
+            for stage, found in analysis["stages"].items()
+            if "map" in found
+        },
+        thumbnails=[_thumbnail(row) for row in pixels.take([entry["image"] for entry in evaluation["least_certain"]])],
+    )
+
+
+def least_separated(pairs: list[list[float | None]], classes: list[str]) -> list[tuple[float, str, str]]:
+    return sorted(
+        (distance, classes[row], classes[column])
+        for row, distances in enumerate(pairs)
+        for column, distance in enumerate(distances)
+        if row < column and distance is not None
+    )[:_PAIRS]
+
+
+def _curves(histories: dict[str, figures.History]) -> list[tuple[str, str, str]]:
+    train, baseline, pretrain = (histories.get(step, []) for step in ("train", "baseline", "pretrain"))
+    losses = {"source": "loss_source", "labelled": "loss_labeled", "consistency": "loss_consistency"}
+    charts = [
+        (
+            "Training loss",
+            "How wrong the model is on what it trains on. It should fall and level off.",
+            figures.curves(
+                {**{label: (train, name) for label, name in losses.items()}, "baseline": (baseline, "loss_labeled")}
+            ),
+        ),
+        (
+            "Pseudo-label rate",
+            "The share of unlabelled images that the model is sure enough of to learn from. It should rise.",
+            figures.curves({"adapted": (train, "pseudo_label_rate")}, share=True),
+        ),
+        (
+            "Validation accuracy",
+            "Each model was kept as it was at its highest point.",
+            figures.curves(
+                {"baseline": (baseline, "validation_accuracy"), "adapted": (train, "validation_accuracy")}, share=True
+            ),
+        ),
+        (
+            "Rotation pretraining",
+            "How often the model tells which way an image was turned. Guessing gives 25%.",
+            figures.curves({domain: (pretrain, f"accuracy_{domain}") for domain in ("source", "target")}, share=True),
+        ),
+    ]
+    return [(title, caption, chart) for title, caption, chart in charts if chart]
+
+
+def _thumbnail(pixels: np.ndarray) -> str:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).resize((_THUMBNAIL, _THUMBNAIL)).save(buffer, "JPEG", quality=80)
+    return figures.data_uri(buffer.getvalue(), "jpeg")

@@ -1,0 +1,62 @@
+"""A run's findings as the flat numbers that runs are compared by."""
+
+from typing import Any
+
+MEASURES = ("accuracy", "accuracy_low", "accuracy_high", "balanced_accuracy", "calibration_error")
+ANALYSES = (
+    "bhattacharyya",
+    "bhattacharyya_raw",
+    "proxy_a_distance",
+    "nearest_source_accuracy",
+    "nearest_labeled_accuracy",
+)
+SET_TITLES = {
+    "held_out": "held-out images",
+    "held_out_without_overlap": "held-out images, without the validation images",
+    "unlabeled": "unlabelled training images",
+    "unlabeled_without_overlap": "unlabelled training images, without those also given with a label",
+    "validation": "validation images",
+}
+
+
+def evaluation_metrics(evaluation: dict[str, Any]) -> dict[str, float]:
+    """Names without a prefix are the registered model's, on the most trustworthy images that have labels."""
+    chosen = evaluation["choice"]["model"]
+    metrics = {"changed_share": evaluation["changed_share"]}
+    if headline := evaluation["sets"].get(evaluation["headline"]):
+        metrics |= {measure: headline[chosen][measure] for measure in MEASURES}
+        metrics |= {f"{model}_accuracy": headline[model]["accuracy"] for model in ("baseline", "adapted")}
+        metrics["gain"] = headline["gain"]
+    for name, scores in evaluation["sets"].items():
+        metrics |= {f"{name}/images": scores["adapted"]["images"], f"{name}/gain": scores["gain"]}
+        for model in "baseline", "adapted":
+            metrics |= {f"{name}/{model}_{measure}": scores[model][measure] for measure in MEASURES}
+    return metrics
+
+
+def analysis_metrics(analysis: dict[str, Any]) -> dict[str, float]:
+    return {
+        f"{measure}/{stage}": found[measure]
+        for stage, found in analysis["stages"].items()
+        for measure in ANALYSES
+        if found[measure] is not None
+    }
+
+
+def verdict(evaluation: dict[str, Any]) -> tuple[str, str]:
+    """Whether adaptation helped: a headline, and a sentence of evidence."""
+    scores = evaluation["sets"].get(evaluation["headline"])
+    if scores is None:
+        return "Accuracy was not measured", (
+            "No labelled test images were given, so every label went into training. To have accuracy measured, label "
+            "other target images (200 give about ±5 points) and run again with --test DIR; training will be reused."
+        )
+    before, after = scores["baseline"], scores["adapted"]
+    evidence = (
+        f"The adapted model is right on {after['accuracy']:.1%} (95% interval {after['accuracy_low']:.1%} to "
+        f"{after['accuracy_high']:.1%}) of {after['images']:,} {SET_TITLES[evaluation['headline']]}; the baseline, "
+        f"which learns from the labels alone, on {before['accuracy']:.1%}."
+    )
+    if scores["p_value"] >= 0.05:
+        return "Adaptation made no clear difference", evidence
+    return f"Adaptation {'helped' if scores['gain'] > 0 else 'hurt'}: {100 * scores['gain']:+.1f} points", evidence

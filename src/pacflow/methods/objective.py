@@ -1,0 +1,71 @@
+"""What a method or a pretext task tells the training loop."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from pacflow.config.settings import Settings
+from pacflow.data.snapshot import Role
+from pacflow.data.views import View
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Each step draws `size` images of these roles, and shows each in these views."""
+
+    roles: tuple[Role, ...]
+    size: int
+    views: tuple[View, ...]
+
+
+class Drawn(NamedTuple):
+    views: list[Tensor]
+    labels: Tensor  # -1 where there is none
+    rows: Tensor  # each image's position among those of the stream's roles
+
+
+Batch = dict[str, Drawn]
+"""By the stream's name. A stream whose roles have no images is absent."""
+
+Terms = Iterator[tuple[str, Tensor]]
+"""Named scalars. The loop logs them all, and backpropagates each one that has a gradient as soon as it is yielded,
+so that only one pass's activations are in memory at a time."""
+
+Phase = Callable[[Batch, int], Terms]
+"""From a batch and the step's number. Each phase ends in an update of the weights that it gave gradients to."""
+
+Sweep = Callable[[Role], tuple[Tensor, Tensor]]
+"""The current features and the labels of all of a role's images, in the plain view and without gradients."""
+
+
+class Objective(nn.Module):
+    """Modules and buffers of a subclass are trained, moved and checkpointed with it."""
+
+    def __init__(self, features: nn.Module, head: nn.Module, settings: Settings) -> None:
+        super().__init__()
+        self.features, self.head, self.settings = features, head, settings
+
+    def logits(self, inputs: Tensor) -> Tensor:
+        return self.head(self.features(inputs))
+
+    def streams(self) -> dict[str, Stream]:
+        raise NotImplementedError
+
+    def losses(self, batch: Batch, step: int) -> Terms:
+        raise NotImplementedError
+
+    def phases(self) -> Sequence[Phase]:
+        return [self.losses]
+
+    def before_step(self, step: int, sweep: Sweep) -> None:
+        """For work that is done now and then over whole data sets."""
+
+
+def labelled_streams(size: int, view: View) -> dict[str, Stream]:
+    return {"source": Stream(("source",), size, (view,)), "labeled": Stream(("labeled",), size, (view,))}
+
+
+def labelled(batch: Batch) -> dict[str, Drawn]:
+    return {name: batch[name] for name in ("source", "labeled") if name in batch}

@@ -1,0 +1,25 @@
+"""Rotation pretraining: tell which of four quarter turns an image was given."""
+
+import torch
+import torch.nn.functional as F
+
+from pacflow.methods.objective import Batch, Objective, Stream, Terms
+
+
+class Rotation(Objective):
+    classes = ("0", "90", "180", "270")
+
+    def streams(self) -> dict[str, Stream]:
+        size = self.settings.pretrain.batch_size
+        target = {"target": Stream(("labeled", "unlabeled"), size, ("turns",))}
+        if self.settings.pretrain.domains == "target":
+            return target
+        return {"source": Stream(("source",), size, ("turns",)), **target}
+
+    def losses(self, batch: Batch, step: int) -> Terms:
+        for name, drawn in batch.items():
+            turns = drawn.views[0]  # [B, 4, ...]
+            logits = self.logits(turns.flatten(end_dim=1))
+            labels = torch.arange(4, device=logits.device).repeat(len(turns))
+            yield f"accuracy_{name}", (logits.argmax(dim=1) == labels).float().mean()
+            yield f"loss_{name}", F.cross_entropy(logits, labels) / len(batch)

@@ -1,0 +1,1 @@
+"""Backbones, and the frozen features cached from them."""

@@ -1,0 +1,83 @@
+"""A fixed backbone's features, computed once per image and view, and shared by every step and by `predict`."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pacflow.config.settings import AugmentSettings
+from pacflow.data.shards import Shards, pixel_shards
+from pacflow.data.store import Place, content_key
+from pacflow.data.views import DRAWS, View, as_batch, make_view
+from pacflow.models.hardware import mixed_precision
+from pacflow.progress import Progress, silent
+from pacflow.standalone.spec import BackboneSpec
+
+Pixels = Callable[[Sequence[str]], np.ndarray]
+_SHARD_IMAGES = 512
+_PLAIN = AugmentSettings()
+
+
+class FeatureCache:
+    def __init__(
+        self, store: Place, spec: BackboneSpec, weights: Place, device: torch.device, progress: Progress = silent
+    ) -> None:
+        self.spec, self.device = spec, device
+        self._store, self._weights, self._progress = store, weights, progress
+        self._shards: dict[str, Shards] = {}
+
+    def shards(self, view: View = "plain", augment: AugmentSettings = _PLAIN) -> Shards:
+        key = content_key(asdict(self.spec), view, None if view == "plain" else augment.model_dump())
+        if key not in self._shards:
+            self._shards[key] = Shards(self._store / "features" / key)
+        return self._shards[key]
+
+    def features(
+        self,
+        images: Sequence[str],
+        view: View = "plain",
+        augment: AugmentSettings = _PLAIN,
+        pixels: Pixels | None = None,
+    ) -> Tensor:
+        """[N, width], or [N, 4, width] for `turns`. Pixels come from the store unless a source of them is given."""
+        if not images:
+            return torch.empty(0, self.spec.width)
+        shards = self.shards(view, augment)
+        missing = shards.missing(images)
+        # On a CPU, small batches keep the activations in its caches.
+        size = 128 if self.device.type == "cuda" else max(1, min(256, 4 * 224**2 // self.spec.image_size**2))
+        for start in range(0, len(missing), _SHARD_IMAGES):
+            shard, computed = missing[start : start + _SHARD_IMAGES], []
+            for offset in range(0, len(shard), size):
+                batch = shard[offset : offset + size]
+                computed.append(self._compute(batch, (pixels or self._pixels.take)(batch), view, augment))
+                activity = "looking at images" if view == "plain" else f"looking at {view} views"
+                self._progress(activity, start + offset + len(batch), len(missing))
+            shards.append(shard, torch.cat(computed).cpu().numpy())
+        return torch.from_numpy(shards.take(images))
+
+    @torch.inference_mode()
+    def _compute(self, images: Sequence[str], pixels: np.ndarray, view: View, augment: AugmentSettings) -> Tensor:
+        # An image's own hash seeds its view, so a cached view is the same whoever asks for it.
+        draws = np.stack([np.random.default_rng(int(image, 16)).random(DRAWS) for image in images])
+        views = make_view(as_batch(pixels, self.device), view, draws, self.spec.image_size, augment)
+        backbone = self._backbone
+        with mixed_precision(self.device):
+            return backbone(views.flatten(end_dim=-4)).float().unflatten(0, views.shape[:-3])
+
+    @cached_property
+    def _pixels(self) -> Shards:
+        return pixel_shards(self._store, self.spec.stored_size)
+
+    @cached_property
+    def _backbone(self) -> nn.Module:
+        return load_backbone(self.spec, self._weights, self.device).eval()
+
+
+def load_backbone(spec: BackboneSpec, weights: Place, device: torch.device) -> nn.Module:
+    from pacflow.standalone.backbone import Backbone  # imports timm, which cached features do without
+
+    return Backbone(spec, weights.fetch()).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

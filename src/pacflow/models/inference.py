@@ -1,0 +1,26 @@
+"""Running a stored model over images, through the feature cache."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from pacflow.data.store import Place
+from pacflow.models.features import FeatureCache, Pixels
+from pacflow.models.stored import StoredModel
+from pacflow.progress import Progress, silent
+
+
+class Inference:
+    def __init__(self, store: Place, model: StoredModel, device: torch.device, progress: Progress = silent) -> None:
+        self.cache = FeatureCache(store, model.spec.backbone, model.backbone_file, device, progress)
+        self._classifier = model.classifier()
+
+    @torch.inference_mode()
+    def features(self, images: Sequence[str]) -> np.ndarray:
+        """What the head sees: the features after the trainable part."""
+        return self._classifier.adapter(self.cache.features(images)).numpy()
+
+    @torch.inference_mode()
+    def probabilities(self, images: Sequence[str], pixels: Pixels | None = None) -> np.ndarray:
+        return self._classifier(self.cache.features(images, pixels=pixels)).softmax(dim=1).numpy()

@@ -1,0 +1,49 @@
+"""Which starting weights the settings mean, worked out without loading them."""
+
+import hashlib
+import re
+from pathlib import PurePosixPath
+
+from pacflow.config.presets import LARGE_BACKBONE, PAPER_WEIGHTS, SMALL_BACKBONE
+from pacflow.config.settings import Settings
+from pacflow.data.files import Files
+from pacflow.data.store import content_key
+from pacflow.errors import UserError
+
+WEIGHTS_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin", ".ckpt")
+_KNOWN = {"alexnet", "convnet", *PAPER_WEIGHTS, SMALL_BACKBONE, LARGE_BACKBONE}
+
+
+def architecture_of_file(path: str) -> str:
+    """Weights files are mostly named after their network, as `resnet34-b627a593.pth` is."""
+    name = re.split(r"[-.]", PurePosixPath(path).name)[0]
+    if not _exists(name):
+        raise UserError(f"The name of {path} does not say which network it is. Use --backbone NAME --weights {path}.")
+    return name
+
+
+def starting_key(files: Files, settings: Settings) -> str:
+    model = settings.model
+    if not _exists(model.backbone):
+        import timm
+        from rapidfuzz.process import extractOne
+
+        closest = extractOne(model.backbone, [*_KNOWN, *timm.list_models(pretrained=True)])
+        raise UserError(f"Unknown backbone {model.backbone}. Did you mean {closest[0] if closest else 'resnet34'}?")
+    origin: int | str = settings.seed if model.weights == "random" else model.weights
+    if model.weights not in ("random", "pretrained"):
+        if files.stat(model.weights) is None:
+            raise UserError(f"The weights file {model.weights} does not exist. Check the path.")
+        with files.fetch(model.weights).open("rb") as file:
+            origin = hashlib.file_digest(file, "sha256").hexdigest()
+    return content_key(model.backbone, model.image_size, origin)
+
+
+def _exists(backbone: str) -> bool:
+    if backbone in _KNOWN:  # importing timm takes seconds
+        return True
+    import timm
+
+    if "." in backbone:
+        return backbone in timm.list_pretrained()
+    return timm.is_model(backbone)

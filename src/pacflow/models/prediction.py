@@ -1,0 +1,59 @@
+"""Labelling a folder of images."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pacflow.data.label_files import as_cell
+from pacflow.data.listing import Listed
+from pacflow.data.packing import read_images
+from pacflow.data.store import Place
+from pacflow.models.hardware import choose_device
+from pacflow.models.inference import Inference
+from pacflow.models.stored import StoredModel
+from pacflow.progress import Progress, silent
+
+
+class Prediction(NamedTuple):
+    path: str
+    label: str = ""
+    confidence: float | None = None
+    error: str = ""
+
+
+def predict(
+    store: Place, model: StoredModel, listed: Sequence[Listed], progress: Progress = silent
+) -> Iterator[Prediction]:
+    finished = 0
+    inference = Inference(
+        store, model, choose_device(None), lambda _, done, __: progress("labelling", finished + done, len(listed))
+    )
+    is_cached = inference.cache.shards().__contains__
+    pixels: dict[str, np.ndarray] = {}
+    for reads in read_images(store.files, listed, model.spec.backbone.stored_size, is_cached):
+        pixels.clear()
+        pixels.update({read.image: read.pixels for read in reads if read.pixels is not None})
+        readable = [read.image for read in reads if not read.error]
+        rows = iter(inference.probabilities(readable, lambda images: np.stack([pixels[image] for image in images])))
+        for read in reads:
+            if read.error:
+                yield Prediction(read.file.uri, error=read.error)
+            else:
+                row = next(rows)
+                yield Prediction(read.file.uri, model.spec.classes[row.argmax()], float(row.max()))
+        finished += len(reads)
+        progress("labelling", finished, len(listed))
+
+
+def as_csv(predictions: Sequence[Prediction]) -> bytes:
+    """The column `error` is there only if some image has one."""
+    columns = 4 if any(prediction.error for prediction in predictions) else 3
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(Prediction._fields[:columns])
+    for path, label, confidence, error in predictions:
+        writer.writerow([as_cell(path), as_cell(label), "" if error else f"{confidence:.4f}", as_cell(error)][:columns])
+    return text.getvalue().encode(errors="surrogateescape")

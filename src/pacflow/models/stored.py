@@ -1,0 +1,62 @@
+"""Models in the store. Backbone weights are kept once, by content, however many models use them."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
+
+from pacflow.config.settings import Settings
+from pacflow.data.store import Place
+from pacflow.standalone.spec import CLASSIFIER_FILE, SPEC_FILE, BackboneSpec, ModelSpec
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from pacflow.standalone.classifier import Classifier
+
+
+def backbone_file(store: Place, weights_key: str) -> Place:
+    return store / "backbones" / f"{weights_key}.safetensors"
+
+
+def serialize(module: "nn.Module") -> bytes:
+    from safetensors.torch import save
+
+    return save({name: value.detach().cpu().contiguous().clone() for name, value in module.state_dict().items()})
+
+
+def save_backbone(store: Place, network: "nn.Module") -> str:
+    content = serialize(network)
+    key = hashlib.sha256(content).hexdigest()[:32]
+    backbone_file(store, key).write(content)
+    return key
+
+
+def starting_backbone(store: Place, settings: Settings, key: str) -> BackboneSpec:
+    """Only the first run that uses these weights needs to reach their hub."""
+    record = store / "backbones" / f"start-{key}.json"
+    if not record.exists():
+        from pacflow.models.starting import import_backbone
+
+        record.write_json(import_backbone(store, settings))
+    return replace(BackboneSpec(**record.read_json()), stored_size=settings.model.stored_size)
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    spec: ModelSpec
+    classifier_file: Place
+    backbone_file: Place
+
+    @classmethod
+    def open(cls, store: Place, folder: Place) -> Self:
+        spec = ModelSpec.from_json((folder / SPEC_FILE).read())
+        return cls(spec, folder / CLASSIFIER_FILE, backbone_file(store, spec.backbone.weights_key))
+
+    def classifier(self) -> "Classifier":
+        from safetensors.torch import load
+
+        from pacflow.standalone.classifier import Classifier
+
+        classifier = Classifier(self.spec)
+        classifier.load_state_dict(load(self.classifier_file.read()))
+        return classifier.eval()

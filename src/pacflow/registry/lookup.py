@@ -1,0 +1,60 @@
+"""From what a user calls a model to its files."""
+
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from pacflow.data.store import content_key
+from pacflow.errors import UserError
+from pacflow.models.stored import StoredModel
+from pacflow.registry.versions import CHAMPION
+from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, SPEC_FILE, ModelSpec
+from pacflow.storage.home import home, open_place
+from pacflow.tracking.connection import connected, is_embedded, tracking_uri, without_credentials
+
+
+def find_model(reference: str) -> StoredModel:
+    """`reference` is a model's folder, a `models:/` URI, or a registered name, which means its champion."""
+    if model := _open(Path(reference)):
+        return model
+    if "/" in reference and not reference.startswith("models:/"):
+        raise UserError(f"{reference} is not a model's folder: it has no {SPEC_FILE}.")
+    if model := _open(_download(reference if "/" in reference else f"models:/{reference}@{CHAMPION}")):
+        return model
+    raise UserError(f"{reference} is an MLflow model, but not one that pacflow made.")
+
+
+def _open(folder: Path) -> StoredModel | None:
+    for place in (open_place(str(path)) for path in (folder, folder / "data" / "model")):
+        if (place / SPEC_FILE).exists():
+            spec = ModelSpec.from_json((place / SPEC_FILE).read())
+            return StoredModel(spec, place / CLASSIFIER_FILE, place / BACKBONE_FILE)
+    return None
+
+
+def _download(uri: str) -> Path:
+    where = without_credentials(tracking_uri())
+    missing = UserError(f"There is no model {uri} in {where}. Check its name, PACFLOW_HOME and MLFLOW_TRACKING_URI.")
+    if is_embedded() and not (home() / "mlflow.db").exists():
+        raise missing
+    with connected():
+        from mlflow.artifacts import download_artifacts
+        from mlflow.exceptions import MlflowException
+        from mlflow.store.artifact.models_artifact_repo import ModelsArtifactRepository
+
+        try:
+            source = ModelsArtifactRepository.get_underlying_uri(uri)
+        except MlflowException as error:
+            if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE") or "Not a proper" in str(
+                error
+            ):
+                raise missing from error
+            raise
+        folder = home() / "downloads" / content_key(where, source)
+        if not folder.exists():
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+                downloaded = Path(download_artifacts(source, dst_path=f"{scratch}/model"))
+                with suppress(OSError):  # another process was first
+                    downloaded.rename(folder)
+        return folder

@@ -1,0 +1,55 @@
+"""Networks from uint8 images to one feature vector each."""
+
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+import torchvision
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from .spec import BackboneSpec
+
+
+def build_architecture(architecture: str, image_size: int, **loading: Any) -> nn.Module:
+    """The network without its classifier. `loading` holds timm's arguments for fetching weights."""
+    if architecture == "alexnet":
+        alexnet = torchvision.models.alexnet()
+        alexnet.classifier[-1] = nn.Identity()
+        return alexnet
+    if architecture == "convnet":
+        return _convnet()
+    options: dict[str, Any] = {"drop_rate": 0.5} if architecture.startswith("vgg") else {}
+    if _has_fixed_size(architecture):
+        options["img_size"] = image_size
+    return timm.create_model(architecture, num_classes=0, **options, **loading)
+
+
+def _has_fixed_size(architecture: str) -> bool:
+    defaults = timm.models.get_pretrained_cfg(architecture)
+    return defaults is not None and defaults.fixed_input_size
+
+
+def _convnet() -> nn.Module:
+    """Three convolutions: enough for icons and digits, and quick to train from random weights on a CPU."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in (3, 16), (16, 32), (32, 64):
+        layers += [nn.Conv2d(inputs, outputs, 3, padding=1), nn.MaxPool2d(2), nn.GroupNorm(8, outputs), nn.ReLU()]
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(256, 128))
+
+
+class Backbone(nn.Module):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, spec: BackboneSpec, weights: Path) -> None:
+        super().__init__()
+        self.network = build_architecture(spec.architecture, spec.image_size)
+        self.network.load_state_dict(load_file(weights))
+        self.register_buffer("mean", 255 * torch.tensor(spec.mean).view(3, 1, 1), persistent=False)
+        self.register_buffer("std", 255 * torch.tensor(spec.std).view(3, 1, 1), persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        """[B, 3, H, W] with values from 0 to 255 -> [B, width]."""
+        return self.network(((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last))

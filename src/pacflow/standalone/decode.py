@@ -1,0 +1,59 @@
+"""From an image file's bytes to RGB pixels."""
+
+import io
+from typing import Any
+
+import numpy as np
+import pillow_heif
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "HEIF")
+MAX_PIXELS = 250_000_000  # the largest camera sensors have 200 million
+
+pillow_heif.register_heif_opener()
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's default refuses real photos
+
+
+class DecodeError(ValueError):
+    """The bytes are not a whole image of a known format."""
+
+
+def decode(content: bytes, side: int) -> np.ndarray:
+    """The upright image, squeezed to a square: uint8 [side, side, 3]."""
+    if not content:
+        raise DecodeError("the file is empty")
+    try:
+        with Image.open(io.BytesIO(content), formats=FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise DecodeError(f"{image.width} x {image.height} is over the limit of {MAX_PIXELS:,} pixels")
+            image.draft("RGB", (side, side))  # a large JPEG decodes several times faster at a fraction of its size
+            ImageOps.exif_transpose(image, in_place=True)
+            return np.asarray(_to_rgb(image).resize((side, side), Image.Resampling.BILINEAR))
+    except DecodeError:
+        raise
+    except UnidentifiedImageError:
+        raise DecodeError(f"not an image of a known format ({', '.join(FORMATS)})") from None
+    except Exception as error:  # each of Pillow's decoders has its own exceptions for a damaged file
+        raise DecodeError(f"the image cannot be read: {error}") from error
+
+
+def centre_crop(images: Any, size: int) -> Any:
+    """An array or tensor [..., S, S] -> [..., size, size]."""
+    margin = (images.shape[-1] - size) // 2
+    return images[..., margin : margin + size, margin : margin + size]
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        image = _to_eight_bits(np.asarray(image))
+    if image.has_transparency_data:
+        # Dropping the alpha channel would turn a black drawing on a clear ground all black.
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _to_eight_bits(values: np.ndarray) -> Image.Image:
+    """Pillow's own conversion clips at 255, which leaves a 16-bit image white."""
+    peak = float(values.max())
+    white = 1.0 if values.dtype.kind == "f" and peak <= 1 else 255.0 if peak <= 255 else max(65535.0, peak)
+    return Image.fromarray(np.rint(values.clip(min=0) * np.float32(255 / white)).astype(np.uint8))

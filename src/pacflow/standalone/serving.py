@@ -1,0 +1,52 @@
+"""The registered model, as MLflow loads it."""
+
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+from safetensors.torch import load_file
+
+from .backbone import Backbone
+from .classifier import Classifier
+from .decode import DecodeError, centre_crop, decode
+from .spec import BACKBONE_FILE, CLASSIFIER_FILE, SPEC_FILE, ModelSpec
+
+_BATCH = 8
+
+
+class ServedModel:
+    def __init__(self, folder: Path) -> None:
+        self.spec = ModelSpec.from_json((folder / SPEC_FILE).read_bytes())
+        classifier = Classifier(self.spec)
+        classifier.load_state_dict(load_file(folder / CLASSIFIER_FILE))
+        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        backbone = Backbone(self.spec.backbone, folder / BACKBONE_FILE)
+        self._network = torch.nn.Sequential(backbone, classifier).to(self._device).eval()
+
+    def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        """One row for each image file's bytes. An unreadable image gets its error, and spoils no other row."""
+        contents = list(model_input["image"])
+        rows = [row for start in range(0, len(contents), _BATCH) for row in self._rows(contents[start:][:_BATCH])]
+        return pd.DataFrame(rows, columns=["label", "confidence", "probabilities", "error"], dtype=object)
+
+    @torch.inference_mode()
+    def _rows(self, contents: list[bytes]) -> list[tuple[Any, ...]]:
+        rows: dict[int, tuple[Any, ...]] = {}
+        pixels = {}
+        for position, content in enumerate(contents):
+            try:
+                pixels[position] = torch.tensor(decode(content, self.spec.backbone.stored_size))
+            except DecodeError as error:
+                rows[position] = (None, None, None, str(error))
+        if pixels:
+            images = centre_crop(torch.stack(list(pixels.values())).permute(0, 3, 1, 2), self.spec.backbone.image_size)
+            for position, row in zip(pixels, self._network(images.to(self._device)).softmax(dim=1), strict=True):
+                probabilities = dict(zip(self.spec.classes, row.tolist(), strict=True))
+                label = self.spec.classes[row.argmax()]
+                rows[position] = (label, probabilities[label], probabilities, None)
+        return [rows[position] for position in range(len(contents))]
+
+
+def _load_pyfunc(data_path: str) -> ServedModel:
+    return ServedModel(Path(data_path))

@@ -1,0 +1,41 @@
+"""What a stored model says about itself, beside its weights."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Self
+
+FORMAT = 1
+SPEC_FILE = "model.json"
+BACKBONE_FILE = "backbone.safetensors"
+CLASSIFIER_FILE = "classifier.safetensors"
+
+
+@dataclass(frozen=True)
+class BackboneSpec:
+    architecture: str
+    weights_key: str  # names the weights by content
+    stored_size: int  # images are decoded to this side,
+    image_size: int  # then cropped to this one
+    mean: list[float]
+    std: list[float]
+    width: int  # of the features
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    backbone: BackboneSpec
+    classes: list[str]
+    adapter_width: int  # 0 for no adapter
+    head_width: int  # of the head's hidden layer; 0 for none
+    temperature: float
+    format: int = FORMAT
+
+    def to_json(self) -> bytes:
+        return json.dumps(asdict(self), indent=2).encode()
+
+    @classmethod
+    def from_json(cls, content: bytes) -> Self:
+        fields = json.loads(content)
+        if fields["format"] > FORMAT:
+            raise ValueError(f"This model has format {fields['format']}; upgrade pacflow to open it.")
+        return cls(**{**fields, "backbone": BackboneSpec(**fields["backbone"])})

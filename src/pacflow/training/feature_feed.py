@@ -1,0 +1,84 @@
+"""Inputs for an adapter: a frozen backbone's cached features.
+
+A strong view of every image at every step would cost hundreds of passes through the backbone. Instead a few images'
+strong views are computed, and the change that augmentation made to their features is lent to the other images.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pacflow.config.settings import Settings
+from pacflow.data.snapshot import Role, Snapshot
+from pacflow.data.views import View, to_device
+from pacflow.methods.objective import Stream
+from pacflow.models.features import FeatureCache
+from pacflow.standalone.classifier import Adapter
+from pacflow.training.feed import Feed
+
+
+class FeatureFeed(Feed):
+    sweep_size = 4096
+
+    def __init__(self, snapshot: Snapshot, cache: FeatureCache, settings: Settings) -> None:
+        super().__init__(snapshot, settings.seed, cache.device)
+        self._cache, self._settings = cache, settings
+        target_roles: tuple[Role, ...] = ("labeled", "unlabeled") if settings.adapts else ("labeled",)
+        images = list(dict.fromkeys(snapshot.images("source", *target_roles, "validation")))
+        self._rows = {image: row for row, image in enumerate(images)}
+        self._plain = cache.features(images).to(self.device)
+        self._turns: dict[tuple[Role, ...], dict[str, Tensor]] = {}
+
+        source = self._take(snapshot.images("source"))
+        self._target = self._take(sorted(snapshot.images(*target_roles)))
+        self._reference = self._target if settings.adapts else torch.cat([source, self._target])
+        self._centre = self._reference.mean(dim=0)
+        # The domains' means are made to meet by moving the source, so that target images need no correction later.
+        self._source_shift = self._centre - source.mean(dim=0) if settings.adapts and len(source) else 0.0
+
+    def fit_axes(self, adapter: Adapter) -> None:
+        """Centre the features and damp their widest directions, which tell more of style than of class."""
+        centred = self._reference - self._centre
+        variances, directions = torch.linalg.eigh((centred.T @ centred).double() / len(centred))
+        power = self._settings.frozen.whiten if self._settings.adapts else 0.0
+        scales = (variances.clamp(min=0) + variances.mean() / 2 + 1e-12) ** -power
+        scales /= ((variances * scales**2).mean() + 1e-12).sqrt()
+        adapter.centre.copy_(self._centre)
+        adapter.axes.copy_(directions * scales @ directions.T)
+
+    def limit(self, views: tuple[View, ...]) -> int | None:
+        return self._settings.frozen.rotated_images if "turns" in views else None
+
+    def inputs(self, stream: Stream, images: np.ndarray, draws: np.ndarray) -> list[Tensor]:
+        shift = self._source_shift if stream.roles == ("source",) else 0.0
+        return [self._view(stream, images, view, own) + shift for view, own in zip(stream.views, draws, strict=True)]
+
+    def _view(self, stream: Stream, images: np.ndarray, view: View, draws: np.ndarray) -> Tensor:
+        if view == "turns":
+            if stream.roles not in self._turns:
+                pool = list(self.pool(stream).images)
+                turns = self._cache.features(pool, "turns", self._settings.augment).to(self.device)
+                self._turns[stream.roles] = dict(zip(pool, turns, strict=True))
+            return torch.stack([self._turns[stream.roles][image] for image in images])
+        features = self._take(list(images))
+        if view == "strong":
+            features += self._pick(self._changes, draws[:, 0])
+            features += self._settings.frozen.blend * (self._pick(self._target, draws[:, 1]) - self._centre)
+        return features
+
+    @cached_property
+    def _changes(self) -> Tensor:
+        """What strong augmentation did to the features of the images that were put through it."""
+        donors = sorted(set(self.snapshot.images("labeled", "unlabeled")))[: self._settings.frozen.strong_images]
+        if not donors:
+            return torch.zeros_like(self._plain[:1])
+        changes = self._cache.features(donors, "strong", self._settings.augment).to(self.device) - self._take(donors)
+        return changes - changes.mean(dim=0)
+
+    def _take(self, images: list[str]) -> Tensor:
+        return self._plain[to_device(np.array([self._rows[image] for image in images], dtype=np.int64), self.device)]
+
+    def _pick(self, options: Tensor, draws: np.ndarray) -> Tensor:
+        return options[to_device((draws * len(options)).astype(np.int64), self.device)]

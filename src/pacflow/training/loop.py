@@ -1,0 +1,110 @@
+"""The one training loop, for methods and pretext tasks alike."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from pacflow.config.settings import LoopSettings
+from pacflow.data.snapshot import Role
+from pacflow.data.store import Place
+from pacflow.errors import RunError
+from pacflow.methods.objective import Objective
+from pacflow.models.hardware import half_precision, mixed_precision
+from pacflow.progress import Progress, silent
+from pacflow.training.feed import Feed
+from pacflow.training.meter import Meter
+from pacflow.training.optimization import build_optimizer, set_rates
+from pacflow.training.state import TrainingState
+
+_CURVE_POINTS = 50
+_LONGEST_GAP = 100  # steps between points
+
+
+@dataclass(frozen=True)
+class Watchers:
+    progress: Progress = silent
+    curve: Callable[[list[dict[str, float]]], None] = lambda history: None
+
+
+class Loop:
+    def __init__(self, objective: Objective, feed: Feed, settings: LoopSettings) -> None:
+        self.objective, self.feed, self.settings = objective.to(feed.device).train(), feed, settings
+        self.streams = objective.streams()
+        scaler = torch.amp.GradScaler(feed.device.type, enabled=half_precision(feed.device) == torch.float16)
+        self.state = TrainingState(objective, build_optimizer(objective, settings), scaler)
+        self.meter = Meter()
+
+    def run(self, checkpoint: Place, checkpoint_seconds: float, validate_every: int | None, watchers: Watchers) -> None:
+        """Train to the end, from the checkpoint if there is one. With validation, the best weights are kept."""
+        state, steps = self.state, self.settings.steps
+        if checkpoint.exists():
+            state.restore(checkpoint)
+        point_every = max(1, min(_LONGEST_GAP, steps // _CURVE_POINTS))
+        saved = time.monotonic()
+        while state.step < steps:
+            self.step()
+            watchers.progress("training", state.step, steps)
+            validating = validate_every and (state.step % validate_every == 0 or state.step == steps)
+            saving = time.monotonic() - saved >= checkpoint_seconds and state.step < steps
+            if validating or saving or state.step % point_every == 0 or state.step == steps:
+                point = self.meter.read(state.step) | {"learning_rate": state.optimizer.param_groups[0]["lr"]}
+                if validating:
+                    point["validation_accuracy"] = self._validate()
+                    state.keep_if_best(point["validation_accuracy"])
+                state.history.append(point)
+                watchers.curve(state.history)
+                if saving:
+                    self._require_finite_weights()
+                    state.save(checkpoint)
+                    saved = time.monotonic()
+                self.meter = Meter()
+        if state.best_weights:
+            self.objective.load_state_dict(state.best_weights)
+        self._require_finite_weights()
+
+    def step(self) -> None:
+        state, device = self.state, self.feed.device
+        with torch.no_grad():
+            self.objective.before_step(state.step, self._sweep)
+        asked = time.perf_counter()
+        batch = self.feed.batch(self.streams, state.step)
+        self.meter.add_batch(sum(len(drawn.rows) for drawn in batch.values()), time.perf_counter() - asked)
+        # Dropout too follows from the seed and the step.
+        generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
+        generator.manual_seed((self.feed.seed * 0x9E3779B1 + state.step) % 2**32)
+        set_rates(state.optimizer, state.step, self.settings)
+        for phase in self.objective.phases():
+            terms = phase(batch, state.step)
+            while True:
+                with mixed_precision(device):
+                    term = next(terms, None)
+                if term is None:
+                    break
+                self.meter.add(*term)
+                if term[1].requires_grad:
+                    state.scaler.scale(term[1]).backward()
+            state.scaler.step(state.optimizer)
+            state.scaler.update()
+            state.optimizer.zero_grad()
+        state.step += 1
+
+    @torch.no_grad()
+    def _sweep(self, role: Role) -> tuple[Tensor, Tensor]:
+        batches, labels = self.feed.sweep(role)
+        self.objective.eval()
+        with mixed_precision(self.feed.device):
+            features = [self.objective.features(inputs).float() for inputs in batches]
+        self.objective.train()
+        return torch.cat(features) if features else labels.float(), labels
+
+    @torch.no_grad()
+    def _validate(self) -> float:
+        features, labels = self._sweep("validation")
+        return (self.objective.head(features).argmax(dim=1) == labels).float().mean().item()
+
+    def _require_finite_weights(self) -> None:
+        if not all(value.isfinite().all() for value in self.objective.state_dict().values()):
+            raise RunError(f"Training diverged: weights are not finite at step {self.state.step:,}. Lower the rates.")

@@ -1,0 +1,43 @@
+"""The optimiser and its learning-rate schedule."""
+
+import math
+
+import torch
+
+from pacflow.config.settings import LoopSettings
+from pacflow.methods.objective import Objective
+
+# fc6 and fc7 of AlexNet and VGG, which the paper's recipe trains at the head's rate.
+_FULLY_CONNECTED = (
+    "features.network.classifier.",
+    "features.network.pre_logits.fc1",
+    "features.network.pre_logits.fc2",
+)
+
+
+def rate_factor(step: int, settings: LoopSettings) -> float:
+    if settings.schedule == "cosine":
+        return (1 + math.cos(math.pi * step / settings.steps)) / 2
+    return (1 + 0.0001 * step) ** -0.75
+
+
+def build_optimizer(objective: Objective, settings: LoopSettings) -> torch.optim.Optimizer:
+    slow, fast = [], []
+    for name, parameter in objective.named_parameters():
+        if parameter.requires_grad:
+            is_feature = name.startswith("features.") and not name.startswith(_FULLY_CONNECTED)
+            (slow if is_feature else fast).append(parameter)
+    groups = [
+        {"params": slow, "lr": settings.learning_rate, "initial_lr": settings.learning_rate},
+        {"params": fast, "lr": settings.head_learning_rate, "initial_lr": settings.head_learning_rate},
+    ]
+    if settings.optimizer == "adamw":
+        return torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
+    return torch.optim.SGD(
+        groups, momentum=0.9, nesterov=True, weight_decay=settings.weight_decay, fused=fast[0].is_cuda
+    )
+
+
+def set_rates(optimizer: torch.optim.Optimizer, step: int, settings: LoopSettings) -> None:
+    for group in optimizer.param_groups:
+        group["lr"] = group["initial_lr"] * rate_factor(step, settings)

@@ -1,0 +1,40 @@
+"""Inputs for a backbone that is being trained: images, augmented on the device."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pacflow.config.settings import Settings
+from pacflow.data.shards import Shards
+from pacflow.data.snapshot import TRAINING_ROLES, Snapshot
+from pacflow.data.views import as_batch, make_view, to_device
+from pacflow.methods.objective import Stream
+from pacflow.training.feed import Feed
+
+_CPU_BYTES = 256 * 2**20
+_GPU_SHARE = 0.4
+
+
+class PixelFeed(Feed):
+    """Keeps the images on the device when they fit, and reads each batch from the shards when they do not."""
+
+    def __init__(self, snapshot: Snapshot, shards: Shards, settings: Settings, device: torch.device) -> None:
+        super().__init__(snapshot, settings.seed, device)
+        self._shards, self._settings = shards, settings
+        images = list(dict.fromkeys(snapshot.images(*TRAINING_ROLES, "validation")))
+        side = settings.model.stored_size
+        room = _GPU_SHARE * torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else _CPU_BYTES
+        self._resident: Tensor | None = None
+        if len(images) * 3 * side**2 <= room:
+            self._rows = {image: row for row, image in enumerate(images)}
+            self._resident = torch.empty(len(images), 3, side, side, dtype=torch.uint8, device=device)
+            for start in range(0, len(images), 256):
+                self._resident[start : start + 256] = as_batch(shards.take(images[start : start + 256]), device)
+
+    def inputs(self, stream: Stream, images: np.ndarray, draws: np.ndarray) -> list[Tensor]:
+        if self._resident is None:
+            pixels = as_batch(self._shards.take(list(images)), self.device).contiguous()
+        else:
+            pixels = self._resident[to_device(np.array([self._rows[image] for image in images]), self.device)]
+        size, augment = self._settings.model.image_size, self._settings.augment
+        return [make_view(pixels, view, own, size, augment) for view, own in zip(stream.views, draws, strict=True)]
