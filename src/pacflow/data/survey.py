@@ -21,7 +21,8 @@ class Survey:
 
     @property
     def size(self) -> int:
-        return sum(map(len, self.inputs.values()))
+        """Of the training inputs alone, so that adding a test set changes no automatic setting."""
+        return sum(len(listed) for name, listed in self.inputs.items() if name not in ("validation", "test"))
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:

@@ -36,7 +36,7 @@ def proxy_a_distance(source: np.ndarray, target: np.ndarray, seed: int) -> float
         features, domains, test_size=0.5, stratify=domains, random_state=seed
     )
     accuracy = max(
-        LinearSVC(C=strength, dual=True, random_state=seed).fit(train, train_domains).score(test, test_domains)
+        LinearSVC(C=strength, random_state=seed).fit(train, train_domains).score(test, test_domains)
         for strength in _SVM_STRENGTHS
     )
     return 2 * (1 - 2 * min(0.5, 1 - float(accuracy)))

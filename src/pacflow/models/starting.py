@@ -48,8 +48,15 @@ def _load(store: Place, architecture: str, weights: str, size: int) -> nn.Module
         return build_architecture(architecture, size)
     file = None if weights == "pretrained" else str(store.files.fetch(weights))
     if architecture not in ("alexnet", "convnet"):
-        overlay = {"file": file, "custom_load": False} if file else None
-        return build_architecture(architecture, size, pretrained=True, pretrained_cfg_overlay=overlay)
+        if file is None:
+            return build_architecture(architecture, size, pretrained=True)
+        loading = {"pretrained": True, "pretrained_cfg_overlay": {"file": file, "custom_load": False}}
+        network, twin = (build_architecture(architecture, size, **loading) for _ in range(2))
+        # timm leaves random, without a word, whatever the file lacks: there, two loads differ.
+        for (name, value), other in zip(network.named_parameters(), twin.parameters(), strict=True):
+            if not torch.equal(value, other):
+                raise ValueError(f"the file has no {name}")
+        return network
     if file:
         state = timm.models.load_state_dict(file, weights_only=True)
     elif architecture == "alexnet":

@@ -1,0 +1,97 @@
+"""Accuracy over several splits, beside a logistic-regression probe on the same frozen features.
+
+    accuracy.py SOURCE TARGET [SOURCE TARGET ...] --shots 1 3 --seeds 0 1 2 --variant '' --variant 'pretext=rotation'
+
+SOURCE and TARGET are class folders. A fifth of the target is withheld from each run. This calls the library, not the
+command, so that a split costs seconds once its features are in the store.
+"""
+
+import argparse
+import tempfile
+from dataclasses import replace
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
+
+from pacflow.app.requests import build_request
+from pacflow.config.presets import resolve
+from pacflow.config.request import validate
+from pacflow.data.preparation import prepare
+from pacflow.data.snapshot import Snapshot
+from pacflow.data.survey import survey
+from pacflow.evaluation.comparison import compare
+from pacflow.models.hardware import choose_device
+from pacflow.models.inference import Inference
+from pacflow.models.origin import starting_key
+from pacflow.models.stored import StoredModel, starting_backbone
+from pacflow.storage.home import open_place, open_store
+from pacflow.training.fitting import Fitting
+from pacflow.training.loop import Watchers
+
+STORE, DEVICE = open_store(), choose_device(None)
+SETS = {"unlabeled": "unlabeled", "held_out": "test"}
+
+
+def skewed(snapshot: Snapshot, seed: int) -> Snapshot:
+    """Class sizes fall twentyfold, and the smallest sixth of the classes keep only their labelled images."""
+    draws, count = np.random.default_rng(seed), len(snapshot.classes)
+    shares = np.geomspace(1, 0.05, count) * (np.arange(count) < count - count // 6)
+    kept = dict(zip(snapshot.classes, draws.permutation(shares), strict=True))
+    entries = [row for row in snapshot.entries if row.role not in SETS.values() or draws.random() < kept[row.label]]
+    return Snapshot(snapshot.classes, entries)
+
+
+def probe(snapshot: Snapshot, model: Inference) -> list[float]:
+    def features(*roles):
+        return normalize(model.cache.features(snapshot.images(*roles)).numpy())
+
+    source, labeled = len(snapshot.of("source")), len(snapshot.of("labeled"))
+    fitted = LogisticRegression(C=100, max_iter=300).fit(
+        features("source", "labeled"),
+        snapshot.numbers(snapshot.of("source", "labeled")),
+        sample_weight=[1.0] * source + [source / labeled] * labeled,
+    )
+    return [fitted.score(features(role), snapshot.numbers(snapshot.of(role))) for role in SETS.values()]
+
+
+def train(job: Fitting) -> StoredModel:
+    folder = open_place(tempfile.mkdtemp(dir=SCRATCH.name))
+    job.run(folder, Watchers())
+    return StoredModel.open(STORE, folder)
+
+
+def measure(source: str, target: str, shots: int, seed: int, variant: str, skew: bool) -> list[float]:
+    options = {"data.source": source, "data.target": target, "data.shots": shots, "seed": seed}
+    request = build_request(None, options, variant.split())
+    found = survey(STORE.files, validate(request).data)
+    settings, _ = resolve(request, found.size, len(found.classes), int(DEVICE.type == "cuda"))
+    snapshot = prepare(STORE, found, settings)[0]
+    snapshot = skewed(snapshot, seed) if skew else snapshot
+    start = starting_backbone(STORE, settings, starting_key(STORE.files, settings))
+    job = Fitting(STORE, settings, snapshot, "train", start)
+    baseline = Inference(STORE, train(replace(job, settings=settings.baseline())), DEVICE)
+    if settings.pretext != "none":
+        job = replace(job, start=train(replace(job, stage="pretrain")))
+    found = compare(snapshot, baseline, Inference(STORE, train(job), DEVICE))
+    models = "baseline", found["choice"]["model"]
+    return probe(snapshot, baseline) + [found["sets"][name][model]["accuracy"] for model in models for name in SETS]
+
+
+SCRATCH = tempfile.TemporaryDirectory()
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folders", nargs="+")
+    parser.add_argument("--shots", type=int, nargs="+", default=[1, 3])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--variant", action="append", help="settings as KEY=VALUE, with spaces between")
+    parser.add_argument("--skew", action="store_true", help="make the target imbalanced")
+    args = parser.parse_args()
+    print("Mean accuracy in %, on unlabelled / withheld images\nprobe        baseline     registered   shots")
+    for variant in args.variant or [""]:
+        for source, target in zip(args.folders[::2], args.folders[1::2], strict=True):
+            for shots in args.shots:
+                runs = [measure(source, target, shots, seed, variant, args.skew) for seed in args.seeds]
+                cells = "  ".join(f"{a:.1f} / {b:.1f}" for a, b in 100 * np.mean(runs, axis=0).reshape(-1, 2))
+                print(f"{cells}  {shots}  {source} -> {target}  {variant}", flush=True)

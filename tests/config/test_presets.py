@@ -1,0 +1,47 @@
+import pytest
+
+from pacflow.config.presets import resolve
+from pacflow.config.request import nest
+
+
+def resolved(values, images=3000, gpus=0):
+    return resolve(nest({"data.source": "s", "data.target": "t", **values}), images, 31, gpus)[0]
+
+
+@pytest.mark.parametrize(
+    ("backbone", "batch", "size", "hidden", "steps", "rotation"),
+    [
+        ("alexnet", 32, 227, 0, 10_000, (4000, 128, 0.01, 0.1)),
+        ("vgg16", 24, 224, 0, 10_000, (2000, 16, 0.001, 0.01)),
+        ("resnet34", 24, 224, 512, 50_000, (5000, 16, 0.001, 0.01)),
+    ],
+)
+def test_paper_is_the_supplement(backbone, batch, size, hidden, steps, rotation):
+    settings = resolved({"preset": "paper", "model.backbone": backbone})
+    model, train, pretrain, consistency = settings.model, settings.train, settings.pretrain, settings.consistency
+    assert (model.image_size, model.stored_size, model.head_width, model.temperature) == (size, 256, hidden, 0.05)
+    assert (train.batch_size, train.steps, train.validate_every, consistency.unlabeled_ratio) == (batch, steps, 500, 2)
+    assert (train.learning_rate, train.head_learning_rate, train.weight_decay) == (0.001, 0.01, 0.0005)
+    assert (train.optimizer, train.schedule, settings.pretext, model.frozen) == ("sgd", "inverse", "rotation", False)
+    assert (consistency.threshold, consistency.sharpen, consistency.smoothing) == (0.9, 1, 0)
+    assert (pretrain.steps, pretrain.batch_size, pretrain.learning_rate, pretrain.head_learning_rate) == rotation
+
+
+def test_auto_follows_the_hardware_and_the_data():
+    assert resolved({}, images=50_000).model.image_size < resolved({}).model.image_size
+    assert resolved({}, images=50_000, gpus=1).model.image_size == 224
+    assert resolved({}, gpus=1).model.backbone != resolved({}).model.backbone
+
+
+def test_the_user_overrides_the_preset():
+    settings = resolved({"model.backbone": "resnet18", "model.image_size": 96, "train.steps": 7, "pretext": "rotation"})
+    assert (settings.model.frozen, settings.model.stored_size, settings.train.steps) == (True, 96, 7)
+    assert settings.pretext == "rotation"
+
+
+def test_random_weights_are_not_frozen():
+    assert not resolved({"model.backbone": "resnet18", "model.weights": "random"}).model.frozen
+
+
+def test_only_pac_pretrains_unasked():
+    assert resolved({"preset": "paper", "method": "cr"}).pretext == "none"

@@ -1,0 +1,35 @@
+import os
+
+import pytest
+
+# Before any library reads them: no test may reach a host that it did not start.
+for name in [name for name in os.environ if name.startswith(("AWS_", "MLFLOW_", "PACFLOW_"))]:
+    del os.environ[name]
+os.environ.update(
+    AWS_ACCESS_KEY_ID="test-key",
+    AWS_SECRET_ACCESS_KEY="test-secret-value",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    AWS_EC2_METADATA_DISABLED="true",
+    MLFLOW_DISABLE_TELEMETRY="true",
+    MLFLOW_MODEL_CATALOG_URI="",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    HF_HUB_OFFLINE="1",
+    OMP_WAIT_POLICY="PASSIVE",
+)
+
+from samples import write_task  # noqa: E402
+
+from pacflow.data.files import Files  # noqa: E402
+from pacflow.data.store import Place  # noqa: E402
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Place(Files(), str(tmp_path / "store"))
+
+
+@pytest.fixture(scope="session")
+def task(tmp_path_factory):
+    """Shared, so tests must not change it."""
+    return write_task(tmp_path_factory.mktemp("task"))

@@ -1,0 +1,83 @@
+from pathlib import Path
+
+import pytest
+
+from pacflow.data.files import Files
+from pacflow.data.label_files import as_cell, read_label_file
+from pacflow.data.listing import list_images
+from pacflow.errors import UserError
+
+
+def touch(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(b"x")
+
+
+def labels(location):
+    return {Path(file.uri).name: file.label for file in list_images(Files(), str(location), "--source")}
+
+
+def test_class_folders_with_a_wrapper_subfolders_and_litter(tmp_path):
+    touch(tmp_path, "images/cat/a.JPG", "images/cat/2024/b.png", "images/dog/c.jpeg", "README.txt", ".DS_Store")
+    touch(tmp_path, "__MACOSX/cat/d.jpg", "images/cat/._a.JPG", "images/.ipynb_checkpoints/e.png", "images/Thumbs.db")
+    assert labels(tmp_path) == {"a.JPG": "cat", "b.png": "cat", "c.jpeg": "dog"}
+
+
+def test_flat_folders_have_no_labels_and_one_class_folder_has_one(tmp_path):
+    touch(tmp_path, "flat/a.jpg", "one/cat/b.jpg")
+    assert labels(tmp_path / "flat") == {"a.jpg": None}
+    assert labels(tmp_path / "one") == {"b.jpg": "cat"}
+
+
+def test_links_are_followed_but_not_in_circles(tmp_path):
+    touch(tmp_path, "data/cat/a.jpg", "elsewhere/b.jpg")
+    (tmp_path / "data/dog").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "data/cat/again").symlink_to(tmp_path / "data")
+    assert labels(tmp_path / "data") == {"a.jpg": "cat", "b.jpg": "dog"}
+
+
+def test_published_lists_take_names_from_folders_and_paths_from_above(tmp_path):
+    touch(tmp_path, "amazon/images/back_pack/a 1.jpg", "amazon/images/bike/b.jpg", "lists/list.txt")
+    (tmp_path / "lists/list.txt").write_text("amazon/images/back_pack/a 1.jpg 0\namazon/images/bike/b.jpg 1\n")
+    assert labels(tmp_path / "lists/list.txt") == {"a 1.jpg": "back_pack", "b.jpg": "bike"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,label\nx/a b.jpg,NA\nx/c.jpg,001\n",
+        "\ufeffLabels for May;\r\n;\r\nLabel;Path\r\nNA;x\\a b.jpg\r\n;\r\n001;x\\c.jpg\r\n",
+        'id\tfile name\tclass\n1\t"x/a b.jpg"\tNA\n2\tx/c.jpg\t001\n',
+    ],
+)
+def test_tables_as_spreadsheets_save_them(text):
+    rows = read_label_file(text.encode(), "labels.csv")
+    assert [(row.path, row.label) for row in rows] == [("x/a b.jpg", "NA"), ("x/c.jpg", "001")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("l.csv", b"a,b\n1,2\n", "no header"),
+        ("l.csv", b"path,label\na.jpg,cat,dog\n", "line 2: more cells"),
+        ("l.csv", b'path,label\na.jpg,"cat\nb.jpg,dog\n', "quotation marks"),
+        ("l.csv", "path,label\na.jpg,café".encode("cp1252"), "not UTF-8"),
+        ("l.txt", b"a.jpg 0\nhello\n", "line 2: expected"),
+    ],
+)
+def test_bad_label_files_name_the_cause(name, content, message):
+    with pytest.raises(UserError, match=f"{name}.*{message}"):
+        read_label_file(content, name)
+
+
+def test_formulas_are_written_as_text_and_read_back():
+    assert [as_cell(text) for text in ("=1+1", "-1", "cat")] == ["'=1+1", "-1", "cat"]
+    assert read_label_file(f"path,label\na.jpg,{as_cell('=1+1')}".encode(), "l.csv")[0].label == "=1+1"
+
+
+def test_missing_and_empty_places(tmp_path):
+    with pytest.raises(UserError, match="nowhere does not exist"):
+        labels(tmp_path / "nowhere")
+    with pytest.raises(UserError, match="no images"):
+        labels(tmp_path)

@@ -1,0 +1,44 @@
+"""A real S3 server and a real MLflow server, on loopback."""
+
+import json
+import os
+import shutil
+
+import boto3
+import pytest
+from samples import BIN, free_ports, server
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    weed = shutil.which("weed")
+    if weed is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("SeaweedFS's weed is not on PATH")
+    folder = tmp_path_factory.mktemp("s3")
+    keys = {"accessKey": os.environ["AWS_ACCESS_KEY_ID"], "secretKey": os.environ["AWS_SECRET_ACCESS_KEY"]}
+    identity = {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List", "Tagging"]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    names = [f"{part}.port{grpc}" for part in ("s3", "master", "volume", "filer") for grpc in ("", ".grpc")]
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
+    command = [weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
+    command += ["-master.volumeSizeLimitMB=256", "-volume.max=100", "-s3", "-s3.port.iceberg=0", "-s3.config=s3.json"]
+    endpoint = f"http://127.0.0.1:{ports['s3.port']}"
+    with server(
+        [*command, *(f"-{name}={port}" for name, port in ports.items())], f"{endpoint}/healthz", folder / "log"
+    ):
+        client = boto3.client("s3", endpoint_url=endpoint)
+        for bucket in "images", "pacflow", "mlflow":
+            client.create_bucket(Bucket=bucket)
+        yield client
+
+
+@pytest.fixture(scope="session")
+def servers(s3, tmp_path_factory):
+    """The variables that point pacflow at both."""
+    folder, (port,) = tmp_path_factory.mktemp("mlflow"), free_ports(1)
+    env = {"AWS_ENDPOINT_URL": s3.meta.endpoint_url}
+    command = [BIN / "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    command += ["--backend-store-uri", "sqlite:///mlflow.db", "--artifacts-destination", "s3://mlflow"]
+    uri = f"http://127.0.0.1:{port}"
+    with server(command, f"{uri}/health", folder / "log", env | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}):
+        yield env | {"MLFLOW_TRACKING_URI": uri, "PACFLOW_STORE": "s3://pacflow/team"}
