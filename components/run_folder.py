@@ -13,7 +13,18 @@ from pacflow.storage.home import open_place
 from pacflow.tracking.runs import TrackedRun
 
 FORMAT = 1
-STEPS = ("configure", "prepare", "baseline", "pretrain", "train", "evaluate", "analyze", "register", "report")
+STEPS = (
+    "configure",
+    "prepare",
+    "baseline",
+    "pretrain",
+    "train",
+    "finetune",
+    "evaluate",
+    "analyze",
+    "register",
+    "report",
+)
 
 
 @dataclass

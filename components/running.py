@@ -66,7 +66,7 @@ def running(run: str, name: str) -> Iterator[Step]:
         yield step
     except Exception as error:
         step.status.state, step.status.user_error = "failed", isinstance(error, UserError)
-        step.status.note = without_credentials(_explain(error))
+        step.status.note = explain(error)
         step.save()
         raise
     if step.status.state == "running":
@@ -74,7 +74,11 @@ def running(run: str, name: str) -> Iterator[Step]:
     step.save()
 
 
-def _explain(error: Exception) -> str:
+def explain(error: Exception) -> str:
+    return without_credentials(_cause(error))
+
+
+def _cause(error: Exception) -> str:
     if isinstance(error, UserError | RunError):
         return str(error)
     if isinstance(error, OSError) and error.errno == errno.ENOSPC:

@@ -23,9 +23,10 @@ def _add(task: dsl.PipelineTask, name: str | None = None) -> dsl.pipeline_channe
 def adapt(run: str):  # type: ignore[no-untyped-def]  # kfp reads a return annotation as an output
     """Adapt a classifier to a new domain. `run` is a run's folder in the store, which holds the request."""
     snapshot = _add(prepare(run=run, listing=_add(configure(run=run))))
-    baseline = _add(train(run=run, snapshot=snapshot, pretrained="", baseline=True), "baseline")
+    baseline = _add(train(run=run, name="baseline", snapshot=snapshot, start=""), "baseline")
     pretrained = _add(pretrain(run=run, snapshot=snapshot))
-    adapted = _add(train(run=run, snapshot=snapshot, pretrained=pretrained, baseline=False), "train")
+    trained = _add(train(run=run, name="train", snapshot=snapshot, start=pretrained), "train")
+    adapted = _add(train(run=run, name="finetune", snapshot=snapshot, start=trained), "finetune")
     evaluation = _add(evaluate(run=run, snapshot=snapshot, baseline=baseline, adapted=adapted))
     analysis = _add(analyze(run=run, snapshot=snapshot, pretrained=pretrained, adapted=adapted))
     registering = register(run=run, baseline=baseline, adapted=adapted, evaluation=evaluation)
@@ -36,6 +37,7 @@ def adapt(run: str):  # type: ignore[no-untyped-def]  # kfp reads a return annot
             snapshot=snapshot,
             pretrained=pretrained,
             baseline=baseline,
+            trained=trained,
             adapted=adapted,
             evaluation=evaluation,
             analysis=analysis,

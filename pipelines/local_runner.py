@@ -4,24 +4,17 @@ It is a process of its own because kfp prints, patches and configures logging fo
 """
 
 import os
-import signal
 import sys
-import threading
 from pathlib import Path
 
 from kfp import local
 
+from pacflow.components.lifetime import end_with_caller
 from pacflow.pipelines.adapt import adapt
 
 
-def _end_with_caller() -> None:
-    """The caller holds the other end of standard input, which closes however it dies. The steps share this group."""
-    os.read(0, 1)
-    os.killpg(0, signal.SIGKILL)
-
-
 def main(run: str, scratch: str) -> None:
-    threading.Thread(target=_end_with_caller, daemon=True).start()
+    end_with_caller()  # the steps share this process group
     # kfp pastes the interpreter's path, unquoted, over every "python3" in a command, arguments included.
     os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
     sys.executable = "python3"

@@ -74,7 +74,7 @@ def inputs(root, *extra):
 
 
 def settings_for(values):
-    return resolve(nest({**TINY, **values}), images=100, classes=3, gpus=0)[0]
+    return resolve(nest({**TINY, **values}), images=100, classes=3, gpus=values.get("gpus", 0))[0]
 
 
 def prepared(store, values):

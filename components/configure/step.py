@@ -43,4 +43,4 @@ def _gpus_here() -> int:
         return 0
     import torch
 
-    return int(torch.cuda.is_available())
+    return min(1, torch.cuda.device_count())

@@ -1,4 +1,4 @@
-from pacflow.components.fitting import fit
+from pacflow.components.fitting import Job
 from pacflow.components.running import running
 from pacflow.data.snapshot import Snapshot
 from pacflow.storage.home import open_place
@@ -13,4 +13,4 @@ def pretrain(run: str, snapshot: str) -> str:
         data = Snapshot.load(open_place(snapshot))
         # No labels, so that splits of the same images share their pretraining.
         images = [data.images("source"), sorted(data.images("labeled", "unlabeled"))]
-        return fit(step, "pretrain", settings, data, [settings.pretext, images]).uri
+        return Job("pretrain", snapshot).result(step, [settings.pretext, images]).uri

@@ -9,6 +9,7 @@ def report(
     snapshot: str,
     pretrained: str,
     baseline: str,
+    trained: str,
     adapted: str,
     evaluation: str,
     analysis: str,
@@ -18,5 +19,6 @@ def report(
     """Write the report, log everything to MLflow and close the run."""
     from pacflow.components.report.step import report
 
-    models = {"pretrain": pretrained, "baseline": baseline, "train": adapted}
+    models = {"pretrain": pretrained, "baseline": baseline, "train": trained}
+    models["finetune"] = adapted if adapted != trained else ""
     report(run, snapshot, models, evaluation, analysis, registration, page)

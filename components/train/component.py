@@ -4,8 +4,8 @@ from pacflow.components.declaration import component
 
 
 @component
-def train(run: str, snapshot: str, pretrained: str, baseline: bool, metrics: Output[Metrics]) -> str:
-    """Train the run's method or, as `baseline`, S+T. Returns the model."""
+def train(run: str, name: str, snapshot: str, start: str, metrics: Output[Metrics]) -> str:
+    """Train S+T (`name` is baseline) or the run's method (train, then finetune), from `start`. Returns the model."""
     from pacflow.components.train.step import train
 
-    return train(run, snapshot, pretrained, baseline, metrics)
+    return train(run, name, snapshot, start, metrics)

@@ -1,14 +1,20 @@
 from kfp.dsl import Metrics
 
-from pacflow.components.fitting import fit
+from pacflow.components.fitting import Job, settings_of
 from pacflow.components.running import read_result, running
 from pacflow.data.snapshot import Snapshot
 from pacflow.storage.home import open_place
 
 
-def train(run: str, snapshot: str, pretrained: str, baseline: bool, metrics: Metrics) -> str:
-    with running(run, "baseline" if baseline else "train") as step:
-        settings = step.run.plan.settings.baseline() if baseline else step.run.plan.settings
+def train(run: str, name: str, snapshot: str, start: str, metrics: Metrics) -> str:
+    with running(run, name) as step:
+        settings = settings_of(step)
+        if name == "finetune" and not settings.finetune.steps:
+            step.status.state = "skipped"
+            step.status.note = (
+                "the backbone stays frozen" if settings.model.frozen else "the backbone is trained already"
+            )
+            return start
         data = Snapshot.load(open_place(snapshot))
         ingredients = [
             settings.method,
@@ -16,7 +22,7 @@ def train(run: str, snapshot: str, pretrained: str, baseline: bool, metrics: Met
             data.digest("unlabeled") if settings.adapts else None,
             settings.consistency.model_dump() if settings.method != "s+t" else None,
         ]
-        model = fit(step, "train", settings, data, ingredients, pretrained).uri
+        model = Job("finetune" if name == "finetune" else "train", snapshot, start).result(step, ingredients).uri
         result = read_result(model)
         metrics.metadata.update(result["history"][-1])
         if result["best_step"]:

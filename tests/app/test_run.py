@@ -15,8 +15,14 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
+import torch
 from mlflow import MlflowClient
-from samples import BIN, TINY, free_ports, inputs, options, outcome, pacflow, server, states, wait_until
+from safetensors.torch import load
+from samples import BIN, CLASSES, TINY, free_ports, inputs, options, outcome, pacflow, server, states, wait_until
+
+from pacflow.data.files import Files
+from pacflow.data.store import Place
+from pacflow.models.stored import StoredModel
 
 ODD_CLASS = "<b>$x^$ & 三角's"
 
@@ -42,7 +48,7 @@ def first(task, tmp_path_factory):
 
 
 def test_every_step_runs_and_the_terminal_stays_clean(first):
-    assert set(states(first.found).values()) == {"done"}
+    assert {step for step, state in states(first.found).items() if state != "done"} == {"finetune"}
     assert first.found["model_uri"] == "models:/shapes/1"
     starts = {line.split()[0] for line in first.result.stderr.splitlines()}
     assert starts == {"Preset", *states(first.found)} - {"configure"}
@@ -116,7 +122,7 @@ def test_the_served_model_agrees_with_predict_at_any_batch_size(first, tmp_path)
 
 def test_an_identical_run_reuses_every_result(first):
     again = outcome(pacflow(first.home, *first.arguments))
-    assert {step for step, state in states(again).items() if state != "reused"} == {"configure", "report"}
+    assert {step for step, state in states(again).items() if state != "reused"} == {"configure", "finetune", "report"}
     assert (again["model_uri"], again["metrics"]) == (first.found["model_uri"], first.found["metrics"])
     assert again["run_id"] != first.found["run_id"]
 
@@ -202,3 +208,23 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"torch", "mlflow", "kfp", "numpy", "pydantic"}
+
+
+def test_two_processes_train_the_weights_that_one_does(task, tmp_path):
+    # Three labelled images a step do not divide between two processes; the other batches do.
+    (tmp_path / "labels.txt").write_text("\n".join(f"{task}/labeled/{name}/0.png {name}" for name in CLASSES))
+    values = {**TINY, **inputs(task), "data.labeled": tmp_path / "labels.txt", "train.steps": 3, "pretext": "none"}
+    values |= {"consistency.threshold": 0.35, "train.learning_rate": 0.001}
+    weights = []
+    for processes in 1, 2:
+        home = tmp_path / str(processes)
+        arguments = ["run", "--json", *options({**values, "processes": processes})]
+        outcome(pacflow(home, *arguments, env={"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}))
+        store = Place(Files(), str(home / "store"))
+        models = {
+            path.name: StoredModel.open(store, store / "results/train" / path.name)
+            for path in home.glob("store/results/train/*")
+        }
+        weights.append({key: load(model.backbone_file.read()) for key, model in models.items()})
+    assert len(weights[0]) == 2  # the baseline and the adapted model
+    torch.testing.assert_close(*weights, atol=1e-5, rtol=1e-4)

@@ -9,6 +9,7 @@ from samples import settings_for
 from torch import nn
 
 from pacflow.methods import METHODS, PRETEXTS
+from pacflow.methods.alignment import align, estimate_prior
 from pacflow.methods.consistency import consistency_loss
 from pacflow.methods.objective import Drawn
 from pacflow.methods.smoothing import SmoothedLabels, neighbour_graph
@@ -19,11 +20,11 @@ SETTINGS = settings_for({"data.source": "s", "data.target": "t"})
 
 def drawn(*views, labels=()):
     logits = [torch.tensor(view).log().requires_grad_() for view in views]
-    return Drawn(logits, torch.tensor(labels), torch.arange(len(views[0])))
+    return Drawn(logits, torch.tensor(labels), torch.arange(len(views[0])), len(views[0]))
 
 
 def terms(objective, batch):
-    return dict(objective(nn.Identity(), nn.Identity(), SETTINGS).losses(batch, 0))
+    return dict(objective(nn.Identity(), nn.Identity(), SETTINGS).losses(batch))
 
 
 def labelled():
@@ -86,3 +87,18 @@ def test_smoothing_corrects_an_image_that_disagrees_with_its_cluster(monkeypatch
     smoothed = SmoothedLabels(0.8, 5)
     smoothed.update(features, guesses, torch.empty(0), torch.empty(0, dtype=torch.int64))
     assert torch.equal(smoothed.targets.argmax(dim=1), labels)
+
+
+def test_the_prior_evens_out_small_gaps_and_believes_large_ones():
+    nearly_even = estimate_prior(torch.tensor([0.3, 0.25, 0.25, 0.19, 0.01]), 0.5)
+    assert 1 < nearly_even[0] / nearly_even[3] < 1.35  # it was 1.58
+    assert nearly_even[4] == pytest.approx(0.01, rel=0.05)
+    uneven = torch.tensor([16, 8, 4, 2, 1]) / 31
+    assert estimate_prior(uneven, 0.5) == pytest.approx(uneven, abs=1e-6)
+
+
+def test_alignment_moves_the_most_doubtful_images_first():
+    first = torch.cat([torch.linspace(0.99, 0.51, 60), torch.linspace(0.49, 0.01, 40)])
+    moved = align(torch.stack([first, 1 - first], dim=1), 1.0).argmax(dim=1)
+    assert moved.tolist() == sorted(moved.tolist())
+    assert 47 <= moved.sum() <= 53

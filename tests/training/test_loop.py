@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from safetensors.torch import load
 from samples import fitting, inputs
 
 from pacflow.config.settings import LoopSettings
@@ -154,3 +155,14 @@ def test_a_damaged_checkpoint_is_named(store, task):
     (store / "model" / "checkpoint.safetensors").write(b"half a checkpoint")
     with pytest.raises(RunError, match=r"checkpoint\.safetensors is damaged"):
         fitting(store, inputs(task)).run(store / "model", Watchers())
+
+
+def test_finetuning_goes_on_from_the_adapter_and_changes_only_the_backbones_end(store, task):
+    job = fitting(store, {**inputs(task), **FROZEN, "finetune.steps": 3, "finetune.share": 0.5})
+    job.run(store / "adapter", Watchers())
+    before = StoredModel.open(store, store / "adapter")
+    replace(job, stage="finetune", start=before).run(store / "tuned", Watchers())
+    after = StoredModel.open(store, store / "tuned")
+    old, new = (load(model.backbone_file.read()) for model in (before, after))
+    assert {name for name in old if not torch.equal(old[name], new[name])} == {"14.weight", "14.bias"}
+    torch.testing.assert_close(after.classifier().state_dict(), before.classifier().state_dict(), atol=1e-3, rtol=0)

@@ -25,7 +25,7 @@ _ADAPTER_LOOP = {
     "optimizer": "adamw",
     "schedule": "cosine",
     "batch_size": 64,
-    "learning_rate": 0.0001,
+    "learning_rate": 0.001,
     "head_learning_rate": 0.003,
     "weight_decay": 0.01,
 }
@@ -34,13 +34,21 @@ _FROZEN: Tree = {
     "model": {"frozen": True},
     "pretrain": {**_ADAPTER_LOOP, "steps": 200},
     "train": {**_ADAPTER_LOOP, "validate_every": 50},
+    "finetune": {
+        **_ADAPTER_LOOP,
+        "batch_size": 32,
+        "learning_rate": 0.00001,
+        "head_learning_rate": 0.0001,
+        "validate_every": 100,
+    },
     "consistency": {
         "threshold": 0.5,
         "unlabeled_ratio": 4,
         "labeled_view": "weak",
         "warmup_share": 0.15,
-        "sharpen": 2,
-        "smoothing": 0.8,
+        "sharpen": 3,
+        "smoothing": 0.9,
+        "alignment": 0.5,
     },
 }
 # The most images that each size suits, so that a laptop's pass over them stays near a quarter of an hour.
@@ -71,9 +79,13 @@ def resolve(request: Tree, images: int, classes: int, gpus: int) -> tuple[Settin
     model = validate(overlay(recipe, request)).model
     margin = 1 if frozen else 8 / 7
     stored = 256 if model.image_size == 227 and not frozen else round(model.image_size * margin)
-    settings = validate(overlay(recipe, {"gpus": gpus, "model": {"stored_size": stored}}, request))
+    settings = validate(
+        overlay(recipe, {"gpus": gpus, "processes": max(1, gpus), "model": {"stored_size": stored}}, request)
+    )
     if settings.model.stored_size < settings.model.image_size:
         raise UserError(f"model.stored_size must be at least model.image_size, which is {settings.model.image_size}.")
+    if settings.gpus and settings.processes != settings.gpus:
+        raise UserError("On GPUs there is one process for each. Set gpus, and leave processes out.")
     return settings, _describe(settings, images)
 
 
@@ -94,8 +106,10 @@ def _describe(settings: Settings, images: int) -> str:
     pretraining = (
         "" if settings.pretext == "none" else f"{settings.pretrain.steps:,} steps of {settings.pretext}, then "
     )
+    finetuning = f", then {settings.finetune.steps:,} that fine-tune the backbone" if settings.finetune.steps else ""
+    hardware = {0: "the CPU", 1: "a GPU"}.get(settings.gpus or 0, f"{settings.gpus} GPUs")
     return (
-        f"Preset {settings.preset}, for {images:,} images on {'a GPU' if settings.gpus else 'the CPU'}: "
+        f"Preset {settings.preset}, for {images:,} images on {hardware}: "
         f"{model.backbone} at {model.image_size} px, {'frozen under an adapter' if model.frozen else 'trained whole'}; "
-        f"{pretraining}{settings.train.steps:,} steps of {settings.method.upper()}."
+        f"{pretraining}{settings.train.steps:,} steps of {settings.method.upper()}{finetuning}."
     )

@@ -1,10 +1,11 @@
 """Every setting. The defaults here are the paper's; a preset overlays them, and the user overlays the preset."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 Preset = Literal["auto", "fast", "paper"]
+Stage = Literal["pretrain", "train", "finetune"]
 INPUTS = ("source", "labeled", "unlabeled", "target", "validation", "test")
 
 
@@ -70,7 +71,7 @@ class FrozenSettings(Section):
     strong_images: int = Field(256, ge=0, description="Images whose strong view goes through the backbone.")
     rotated_images: int = Field(128, ge=1, description="Images of each domain whose turns go through the backbone.")
     blend: float = Field(0.7, ge=0, lt=1, description="How much of another image's features a strong view takes on.")
-    whiten: float = Field(0.3, ge=0, le=0.5, description="How far to even out the target's variance; 0.5 is fully.")
+    whiten: float = Field(0.2, ge=0, le=0.5, description="How far to even out the target's variance; 0.5 is fully.")
 
 
 class LoopSettings(Section):
@@ -91,6 +92,11 @@ class TrainSettings(LoopSettings):
     validate_every: int = Field(500, ge=1, description="Steps between checks on the validation images.")
 
 
+class FinetuneSettings(TrainSettings):
+    steps: int = Field(0, ge=0, description="Steps that train a frozen backbone itself, after its adapter; 0 for none.")
+    share: float = Field(1 / 3, gt=0, le=1, description="Share of the backbone's weights to train, from its end.")
+
+
 class ConsistencySettings(Section):
     threshold: float = Field(0.9, ge=0, le=1, description="Confidence that a pseudo-label must exceed.")
     weight: float = Field(1.0, ge=0, description="Of the consistency loss.")
@@ -100,6 +106,7 @@ class ConsistencySettings(Section):
     sharpen: float = Field(1.0, ge=1, description="Pseudo-labels are raised to this power; 1 leaves them as they are.")
     smoothing: float = Field(0.0, ge=0, lt=1, description="How much of a pseudo-label comes from similar images.")
     neighbours: int = Field(10, ge=1, description="Similar images that smoothing joins each image to.")
+    alignment: float = Field(0.0, ge=0, le=1, description="How far smoothed labels even out nearly even classes.")
     relabelings: int = Field(6, ge=1, description="How many times smoothed pseudo-labels are worked out.")
 
 
@@ -109,7 +116,8 @@ class Settings(Section):
     method: Literal["s+t", "cr", "pac"] = Field("pac", description="pac, cr (consistency alone) or s+t (labels alone).")
     pretext: Literal["rotation", "none"] = Field("rotation", description="The pretraining task.")
     seed: int = Field(0, ge=0, lt=2**31, description="Decides the split, the batches and every random weight.")
-    gpus: Annotated[int, Field(ge=0, le=1)] | None = Field(None, description="GPUs to use; by default one if present.")
+    gpus: int | None = Field(None, ge=0, description="GPUs to train on; by default one, if there is any.")
+    processes: int = Field(1, ge=1, description="Processes that share each batch; by default one for each GPU.")
     checkpoint_seconds: float = Field(120, ge=0, description="Time between checkpoints.")
     data: DataSettings
     model: ModelSettings = ModelSettings()
@@ -117,12 +125,21 @@ class Settings(Section):
     frozen: FrozenSettings = FrozenSettings()
     pretrain: PretrainSettings = PretrainSettings()
     train: TrainSettings = TrainSettings()
+    finetune: FinetuneSettings = FinetuneSettings()
     consistency: ConsistencySettings = ConsistencySettings()
 
     @property
     def adapts(self) -> bool:
         """Whether the unlabelled images have any say in the model."""
         return self.method != "s+t" or self.pretext != "none"
+
+    def trains_backbone(self, stage: Stage) -> bool:
+        return stage == "finetune" or not self.model.frozen
+
+    def finetuning(self) -> "Settings":
+        """The method goes on where it left off, under the fine-tuning loop's settings."""
+        consistency = self.consistency.model_copy(update={"warmup_share": 0.0, "labeled_view": "strong"})
+        return self.model_copy(update={"train": self.finetune, "consistency": consistency})
 
     def baseline(self) -> "Settings":
         return self.model_copy(update={"method": "s+t", "pretext": "none"})

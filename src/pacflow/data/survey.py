@@ -59,9 +59,9 @@ def survey(files: Files, data: DataSettings) -> Survey:
         if unknown := [spelling for key, spelling in names(name).items() if key not in classes]:
             notices.append(f"--{name} has classes with no training label, whose images are left out: {_some(unknown)}.")
             inputs[name] = [file for file in inputs[name] if class_key(file.label or "") in classes]
-    if strange := [spelling for key, spelling in names("unlabeled").items() if key not in classes]:
-        if len(strange) < len(names("unlabeled")):
-            notices.append(f"Accuracy leaves out the --unlabeled images filed under {_some(strange)}: not classes.")
+    strange = [spelling for key, spelling in names("unlabeled").items() if key not in classes]
+    if 0 < len(strange) < len(names("unlabeled")):  # if none is a class, they are just folders
+        notices.append(f"Accuracy leaves out the --unlabeled images filed under {_some(strange)}: not classes.")
 
     spelled = {label: classes.get(class_key(label)) for label in _labels(inputs)}
     inputs = {

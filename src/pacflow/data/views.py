@@ -45,7 +45,9 @@ _JITTER: list[tuple[str, Operation, float, float]] = [
 
 
 def to_device(values: np.ndarray, device: torch.device) -> Tensor:
-    return torch.from_numpy(np.ascontiguousarray(values)).to(device, non_blocking=True)
+    tensor = torch.from_numpy(np.ascontiguousarray(values))
+    # A copy from memory that is not pinned may wait for all the work that the GPU has queued.
+    return (tensor.pin_memory() if device.type == "cuda" else tensor).to(device, non_blocking=True)
 
 
 def as_batch(pixels: np.ndarray, device: torch.device) -> Tensor:

@@ -93,6 +93,11 @@ def _curves(histories: dict[str, figures.History]) -> list[tuple[str, str, str]]
             ),
         ),
         (
+            "Fine-tuning loss",
+            "After the adapter, the end of the backbone itself was trained.",
+            figures.curves({label: (histories.get("finetune", []), name) for label, name in losses.items()}),
+        ),
+        (
             "Rotation pretraining",
             "How often the model tells which way an image was turned. Guessing gives 25%.",
             figures.curves({domain: (pretrain, f"accuracy_{domain}") for domain in ("source", "target")}, share=True),

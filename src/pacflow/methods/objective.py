@@ -24,6 +24,7 @@ class Drawn(NamedTuple):
     views: list[Tensor]
     labels: Tensor  # -1 where there is none
     rows: Tensor  # each image's position among those of the stream's roles
+    total: int  # images that all GPUs together drew
 
 
 Batch = dict[str, Drawn]
@@ -33,15 +34,19 @@ Terms = Iterator[tuple[str, Tensor]]
 """Named scalars. The loop logs them all, and backpropagates each one that has a gradient as soon as it is yielded,
 so that only one pass's activations are in memory at a time."""
 
-Phase = Callable[[Batch, int], Terms]
-"""From a batch and the step's number. Each phase ends in an update of the weights that it gave gradients to."""
+Phase = Callable[[Batch], Terms]
+"""Each phase ends in an update of the weights that it gave gradients to."""
 
 Sweep = Callable[[Role], tuple[Tensor, Tensor]]
 """The current features and the labels of all of a role's images, in the plain view and without gradients."""
 
 
 class Objective(nn.Module):
-    """Modules and buffers of a subclass are trained, moved and checkpointed with it."""
+    """Modules and buffers of a subclass are trained, moved and checkpointed with it.
+
+    On a GPU the phases are recorded once and replayed. They must not read a tensor's value in Python, and whatever
+    varies from step to step belongs in a buffer that `before_step` changes in place.
+    """
 
     def __init__(self, features: nn.Module, head: nn.Module, settings: Settings) -> None:
         super().__init__()
@@ -53,14 +58,15 @@ class Objective(nn.Module):
     def streams(self) -> dict[str, Stream]:
         raise NotImplementedError
 
-    def losses(self, batch: Batch, step: int) -> Terms:
+    def losses(self, batch: Batch) -> Terms:
         raise NotImplementedError
 
     def phases(self) -> Sequence[Phase]:
         return [self.losses]
 
-    def before_step(self, step: int, sweep: Sweep) -> None:
-        """For work that is done now and then over whole data sets."""
+    def before_step(self, step: int, sweep: Sweep) -> bool:
+        """For schedules, and work over whole data sets. Returns whether the phases must be recorded anew."""
+        return False
 
 
 def labelled_streams(size: int, view: View) -> dict[str, Stream]:

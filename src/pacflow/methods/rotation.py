@@ -16,7 +16,7 @@ class Rotation(Objective):
             return target
         return {"source": Stream(("source",), size, ("turns",)), **target}
 
-    def losses(self, batch: Batch, step: int) -> Terms:
+    def losses(self, batch: Batch) -> Terms:
         for name, drawn in batch.items():
             turns = drawn.views[0]  # [B, 4, ...]
             logits = self.logits(turns.flatten(end_dim=1))

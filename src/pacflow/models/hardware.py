@@ -7,8 +7,8 @@ from pacflow.errors import UserError
 
 def choose_device(gpus: int | None) -> torch.device:
     """None takes a GPU if there is one."""
-    if gpus and not torch.cuda.is_available():
-        raise UserError(f"gpus is {gpus}, but PyTorch finds no GPU here. Check the driver, or use --set gpus=0.")
+    if gpus and gpus > (found := torch.cuda.device_count()):
+        raise UserError(f"gpus is {gpus}, but PyTorch finds {found} here. Check the driver, or use --set gpus={found}.")
     if gpus == 0 or not torch.cuda.is_available():
         return torch.device("cpu")
     torch.backends.cudnn.benchmark = True

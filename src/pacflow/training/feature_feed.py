@@ -16,7 +16,7 @@ from pacflow.data.views import View, to_device
 from pacflow.methods.objective import Stream
 from pacflow.models.features import FeatureCache
 from pacflow.standalone.classifier import Adapter
-from pacflow.training.feed import Feed
+from pacflow.training.feed import Feed, Order
 
 
 class FeatureFeed(Feed):
@@ -51,9 +51,8 @@ class FeatureFeed(Feed):
     def limit(self, views: tuple[View, ...]) -> int | None:
         return self._settings.frozen.rotated_images if "turns" in views else None
 
-    def inputs(self, stream: Stream, images: np.ndarray, draws: np.ndarray) -> list[Tensor]:
-        shift = self._source_shift if stream.roles == ("source",) else 0.0
-        return [self._view(stream, images, view, own) + shift for view, own in zip(stream.views, draws, strict=True)]
+    def inputs(self, orders: list[Order]) -> list[Tensor]:
+        return [self._view(*order) + (self._source_shift if "source" in order.stream.roles else 0) for order in orders]
 
     def _view(self, stream: Stream, images: np.ndarray, view: View, draws: np.ndarray) -> Tensor:
         if view == "turns":

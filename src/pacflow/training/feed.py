@@ -12,11 +12,21 @@ from torch import Tensor
 from pacflow.data.snapshot import Role, Snapshot
 from pacflow.data.views import DRAWS, View, to_device
 from pacflow.methods.objective import Batch, Drawn, Stream
+from pacflow.training import team
 
 
 class Pool(NamedTuple):
     images: np.ndarray  # of hashes
     labels: np.ndarray
+
+
+class Order(NamedTuple):
+    """Some of a stream's images, in one view."""
+
+    stream: Stream
+    images: np.ndarray
+    view: View
+    draws: np.ndarray  # [images, DRAWS]
 
 
 @lru_cache(maxsize=32)
@@ -40,8 +50,7 @@ class Feed:
         self.snapshot, self.seed, self.device = snapshot.without_answers(), seed, device
         self._pools: dict[tuple, Pool] = {}
 
-    def inputs(self, stream: Stream, images: np.ndarray, draws: np.ndarray) -> list[Tensor]:
-        """One tensor for each of the stream's views, from draws [views, images, DRAWS]."""
+    def inputs(self, orders: list[Order]) -> list[Tensor]:
         raise NotImplementedError
 
     def limit(self, views: tuple[View, ...]) -> int | None:
@@ -58,20 +67,22 @@ class Feed:
         return self._pools[key]
 
     def batch(self, streams: dict[str, Stream], step: int) -> Batch:
-        batch = {}
+        chosen, orders = {}, []
         for name, stream in streams.items():
             pool, seed = self.pool(stream), (self.seed, zlib.crc32(name.encode()))
-            if count := len(pool.images):
-                rows = rows_at(step, min(stream.size, count), count, *seed, 0)
-                draws = np.random.default_rng((*seed, 1, step)).random((len(stream.views), len(rows), DRAWS))
-                views = self.inputs(stream, pool.images[rows], draws)
-                batch[name] = Drawn(views, to_device(pool.labels[rows], self.device), to_device(rows, self.device))
-        return batch
+            if total := min(stream.size, len(pool.images)):
+                own = team.share(total)
+                rows = rows_at(step, total, len(pool.images), *seed, 0)[own]
+                draws = np.random.default_rng((*seed, 1, step)).random((len(stream.views), total, DRAWS))[:, own]
+                orders += [Order(stream, pool.images[rows], *view) for view in zip(stream.views, draws, strict=True)]
+                chosen[name] = to_device(pool.labels[rows], self.device), to_device(rows, self.device), total
+        inputs = iter(self.inputs(orders))
+        return {name: Drawn([next(inputs) for _ in streams[name].views], *rest) for name, rest in chosen.items()}
 
     def sweep(self, role: Role) -> tuple[Iterator[Tensor], Tensor]:
         """All of a role's images in the plain view, in batches, and their labels."""
         stream = Stream((role,), self.sweep_size, ("plain",))
-        pool, no_draws = self.pool(stream), np.empty((1, 0, DRAWS))
-        starts = range(0, len(pool.images), stream.size)
-        batches = (self.inputs(stream, pool.images[start : start + stream.size], no_draws)[0] for start in starts)
+        pool, no_draws = self.pool(stream), np.empty((0, DRAWS))
+        parts = (pool.images[start : start + stream.size] for start in range(0, len(pool.images), stream.size))
+        batches = (self.inputs([Order(stream, images, "plain", no_draws)])[0] for images in parts)
         return batches, to_device(pool.labels, self.device)

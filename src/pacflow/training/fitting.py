@@ -1,12 +1,12 @@
 """From settings and a snapshot to a stored model: assemble the network and its feed, run the loop, save."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import nn
 
-from pacflow.config.settings import Settings
+from pacflow.config.settings import Settings, Stage
 from pacflow.data.shards import pixel_shards
 from pacflow.data.snapshot import Snapshot
 from pacflow.data.store import Place
@@ -16,6 +16,7 @@ from pacflow.models.hardware import choose_device
 from pacflow.models.stored import StoredModel, backbone_file, save_backbone, serialize
 from pacflow.standalone.classifier import Adapter, Classifier
 from pacflow.standalone.spec import CLASSIFIER_FILE, SPEC_FILE, BackboneSpec, ModelSpec
+from pacflow.training import team
 from pacflow.training.feature_feed import FeatureFeed
 from pacflow.training.feed import Feed
 from pacflow.training.loop import Loop, Watchers
@@ -27,20 +28,21 @@ class Fitting:
     store: Place
     settings: Settings
     snapshot: Snapshot
-    stage: Literal["pretrain", "train"]
-    start: BackboneSpec | StoredModel  # the starting weights, or what pretraining made of them
+    stage: Stage
+    start: BackboneSpec | StoredModel  # the starting weights, or what the previous stage made of them
 
     def run(self, output: Place, watchers: Watchers) -> dict[str, Any]:
-        """Write the model's files to `output`, and return an account of its training."""
-        settings = self.settings
+        """Write the model's files to `output`, and return an account of its training. Only a team's first writes."""
+        settings, writes = self.settings, team.rank() == 0
         loop, spec, classifier = self.assemble(watchers)
-        validates = self.stage == "train" and self.snapshot.of("validation")
+        validates = writes and self.stage != "pretrain" and self.snapshot.of("validation")
+        validate_every = getattr(settings, self.stage).validate_every if validates else None
         checkpoint = output / "checkpoint.safetensors"
-        loop.run(
-            checkpoint, settings.checkpoint_seconds, settings.train.validate_every if validates else None, watchers
-        )
-        if not settings.model.frozen:
-            weights_key = save_backbone(self.store, loop.objective.features.get_submodule("network"))
+        loop.run(checkpoint, settings.checkpoint_seconds, validate_every, watchers if writes else Watchers())
+        if not writes:
+            return {}
+        if settings.trains_backbone(self.stage):
+            weights_key = save_backbone(self.store, loop.objective.features.get_submodule("0.network"))
             spec = replace(spec, backbone=replace(spec.backbone, weights_key=weights_key))
         (output / CLASSIFIER_FILE).write(serialize(classifier))
         (output / SPEC_FILE).write(spec.to_json())
@@ -48,29 +50,42 @@ class Fitting:
         return {"history": loop.state.history, "best_step": loop.state.best_step}
 
     def assemble(self, watchers: Watchers) -> tuple[Loop, ModelSpec, Classifier]:
-        settings, model = self.settings, self.settings.model
-        device = choose_device(settings.gpus)
+        settings = self.settings.finetuning() if self.stage == "finetune" else self.settings
+        model, device = settings.model, choose_device(settings.gpus)
+        previous = self.start if isinstance(self.start, StoredModel) else None
         backbone = self.start.spec.backbone if isinstance(self.start, StoredModel) else self.start
         weights = backbone_file(self.store, backbone.weights_key)
         pretext = PRETEXTS[settings.pretext] if self.stage == "pretrain" else None
         classes = list(pretext.classes) if pretext else self.snapshot.classes
         spec = ModelSpec(backbone, classes, model.adapter_width * model.frozen, model.head_width, model.temperature)
+
         torch.manual_seed(settings.seed)
         classifier = Classifier(spec).to(device)
+        if model.frozen:
+            nn.init.zeros_(classifier.head.output.weight)  # so short a training would never undo a random start
+        if previous:  # a pretext task's head is thrown away
+            kept = "" if self.stage == "finetune" else "adapter"
+            classifier.get_submodule(kept).load_state_dict(previous.classifier().get_submodule(kept).state_dict())
 
-        features: nn.Module
+        features: nn.Module = classifier.adapter
         feed: Feed
-        if isinstance(classifier.adapter, Adapter):
-            features = classifier.adapter
+        if settings.trains_backbone(self.stage):
+            network = load_backbone(backbone, weights, device)
+            if self.stage == "finetune":
+                _freeze_all_but(network, settings.finetune.share)
+            features = nn.Sequential(network, features)
+            feed = PixelFeed(self.snapshot, pixel_shards(self.store, backbone.stored_size), settings, device)
+        else:
             cache = FeatureCache(self.store, backbone, weights, device, watchers.progress)
             feed = FeatureFeed(self.snapshot, cache, settings)
-            if isinstance(self.start, StoredModel):
-                features.load_state_dict(self.start.classifier().adapter.state_dict())
-            else:
+            if isinstance(features, Adapter) and not previous:
                 feed.fit_axes(features)
-            nn.init.zeros_(classifier.head.output.weight)  # so short a training would never undo a random start
-        else:
-            features = load_backbone(backbone, weights, device)
-            feed = PixelFeed(self.snapshot, pixel_shards(self.store, backbone.stored_size), settings, device)
         objective = (pretext or METHODS[settings.method])(features, classifier.head, settings)
         return Loop(objective, feed, settings.pretrain if pretext else settings.train), spec, classifier
+
+
+def _freeze_all_but(network: nn.Module, share: float) -> None:
+    left = share * sum(parameter.numel() for parameter in network.parameters())
+    for parameter in reversed(list(network.parameters())):
+        parameter.requires_grad_(left > 0)
+        left -= parameter.numel()

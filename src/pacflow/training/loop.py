@@ -11,12 +11,14 @@ from pacflow.config.settings import LoopSettings
 from pacflow.data.snapshot import Role
 from pacflow.data.store import Place
 from pacflow.errors import RunError
-from pacflow.methods.objective import Objective
+from pacflow.methods.objective import Batch, Objective
 from pacflow.models.hardware import half_precision, mixed_precision
 from pacflow.progress import Progress, silent
+from pacflow.training import team
 from pacflow.training.feed import Feed
 from pacflow.training.meter import Meter
 from pacflow.training.optimization import build_optimizer, set_rates
+from pacflow.training.replay import Replay, record_cuda_graph
 from pacflow.training.state import TrainingState
 
 _CURVE_POINTS = 50
@@ -36,6 +38,8 @@ class Loop:
         scaler = torch.amp.GradScaler(feed.device.type, enabled=half_precision(feed.device) == torch.float16)
         self.state = TrainingState(objective, build_optimizer(objective, settings), scaler)
         self.meter = Meter()
+        # Older GPUs need loss scaling, whose bookkeeping runs in Python.
+        self.replay = Replay(self.update, record_cuda_graph if half_precision(feed.device) == torch.bfloat16 else None)
 
     def run(self, checkpoint: Place, checkpoint_seconds: float, validate_every: int | None, watchers: Watchers) -> None:
         """Train to the end, from the checkpoint if there is one. With validation, the best weights are kept."""
@@ -48,9 +52,9 @@ class Loop:
             self.step()
             watchers.progress("training", state.step, steps)
             validating = validate_every and (state.step % validate_every == 0 or state.step == steps)
-            saving = time.monotonic() - saved >= checkpoint_seconds and state.step < steps
+            saving = time.monotonic() - saved >= checkpoint_seconds and state.step < steps and team.rank() == 0
             if validating or saving or state.step % point_every == 0 or state.step == steps:
-                point = self.meter.read(state.step) | {"learning_rate": state.optimizer.param_groups[0]["lr"]}
+                point = self.meter.read(state.step) | {"learning_rate": state.optimizer.param_groups[0]["lr"].item()}
                 if validating:
                     point["validation_accuracy"] = self._validate()
                     state.keep_if_best(point["validation_accuracy"])
@@ -68,28 +72,38 @@ class Loop:
     def step(self) -> None:
         state, device = self.state, self.feed.device
         with torch.no_grad():
-            self.objective.before_step(state.step, self._sweep)
+            if self.objective.before_step(state.step, self._sweep):
+                self.replay.forget()
         asked = time.perf_counter()
         batch = self.feed.batch(self.streams, state.step)
-        self.meter.add_batch(sum(len(drawn.rows) for drawn in batch.values()), time.perf_counter() - asked)
+        self.meter.add_batch(sum(drawn.total for drawn in batch.values()), time.perf_counter() - asked)
         # Dropout too follows from the seed and the step.
         generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
-        generator.manual_seed((self.feed.seed * 0x9E3779B1 + state.step) % 2**32)
+        generator.manual_seed(((self.feed.seed * 0x9E3779B1 + state.step) * team.size() + team.rank()) % 2**32)
         set_rates(state.optimizer, state.step, self.settings)
+        for name, value in self.replay(batch).items():
+            self.meter.add(name, value)
+        state.step += 1
+
+    def update(self, batch: Batch) -> dict[str, Tensor]:
+        """All of a step that runs on the device."""
+        optimizer, scaler, logged = self.state.optimizer, self.state.scaler, {}
         for phase in self.objective.phases():
-            terms = phase(batch, state.step)
+            terms = phase(batch)
             while True:
-                with mixed_precision(device):
+                with mixed_precision(self.feed.device):
                     term = next(terms, None)
                 if term is None:
                     break
-                self.meter.add(*term)
-                if term[1].requires_grad:
-                    state.scaler.scale(term[1]).backward()
-            state.scaler.step(state.optimizer)
-            state.scaler.update()
-            state.optimizer.zero_grad()
-        state.step += 1
+                name, value = term
+                logged[name] = value.detach()
+                if value.requires_grad:
+                    scaler.scale(value).backward()
+            team.average_gradients(self.objective)
+            scaler.step(optimizer)
+            scaler.update()
+            optimizer.zero_grad()
+        return logged
 
     @torch.no_grad()
     def _sweep(self, role: Role) -> tuple[Tensor, Tensor]:

@@ -18,7 +18,7 @@ class Meter:
         self._images, self._waiting, self._started = 0, 0.0, time.perf_counter()
 
     def add(self, name: str, value: Tensor) -> None:
-        self._values[name].append(value.detach())
+        self._values[name].append(value)
 
     def add_batch(self, images: int, seconds_waited: float) -> None:
         self._images += images

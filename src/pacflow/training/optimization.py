@@ -8,11 +8,7 @@ from pacflow.config.settings import LoopSettings
 from pacflow.methods.objective import Objective
 
 # fc6 and fc7 of AlexNet and VGG, which the paper's recipe trains at the head's rate.
-_FULLY_CONNECTED = (
-    "features.network.classifier.",
-    "features.network.pre_logits.fc1",
-    "features.network.pre_logits.fc2",
-)
+_FULLY_CONNECTED = tuple(f"features.0.network.{layer}" for layer in ("classifier.", "pre_logits.fc1", "pre_logits.fc2"))
 
 
 def rate_factor(step: int, settings: LoopSettings) -> float:
@@ -27,17 +23,18 @@ def build_optimizer(objective: Objective, settings: LoopSettings) -> torch.optim
         if parameter.requires_grad:
             is_feature = name.startswith("features.") and not name.startswith(_FULLY_CONNECTED)
             (slow if is_feature else fast).append(parameter)
+    device, decay = fast[0].device, settings.weight_decay
+    on_gpu = device.type == "cuda"
+    # The rates are tensors, so that a recorded step reads them afresh at each replay.
     groups = [
-        {"params": slow, "lr": settings.learning_rate, "initial_lr": settings.learning_rate},
-        {"params": fast, "lr": settings.head_learning_rate, "initial_lr": settings.head_learning_rate},
+        {"params": parameters, "lr": torch.tensor(rate, device=device), "initial_lr": rate}
+        for parameters, rate in ((slow, settings.learning_rate), (fast, settings.head_learning_rate))
     ]
     if settings.optimizer == "adamw":
-        return torch.optim.AdamW(groups, weight_decay=settings.weight_decay, fused=True)
-    return torch.optim.SGD(
-        groups, momentum=0.9, nesterov=True, weight_decay=settings.weight_decay, fused=fast[0].is_cuda
-    )
+        return torch.optim.AdamW(groups, weight_decay=decay, fused=True, capturable=on_gpu)
+    return torch.optim.SGD(groups, momentum=0.9, nesterov=True, weight_decay=decay, fused=on_gpu)
 
 
 def set_rates(optimizer: torch.optim.Optimizer, step: int, settings: LoopSettings) -> None:
     for group in optimizer.param_groups:
-        group["lr"] = group["initial_lr"] * rate_factor(step, settings)
+        group["lr"].fill_(group["initial_lr"] * rate_factor(step, settings))

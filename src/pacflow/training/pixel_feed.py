@@ -8,8 +8,7 @@ from pacflow.config.settings import Settings
 from pacflow.data.shards import Shards
 from pacflow.data.snapshot import TRAINING_ROLES, Snapshot
 from pacflow.data.views import as_batch, make_view, to_device
-from pacflow.methods.objective import Stream
-from pacflow.training.feed import Feed
+from pacflow.training.feed import Feed, Order
 
 _CPU_BYTES = 256 * 2**20
 _GPU_SHARE = 0.4
@@ -31,10 +30,18 @@ class PixelFeed(Feed):
             for start in range(0, len(images), 256):
                 self._resident[start : start + 256] = as_batch(shards.take(images[start : start + 256]), device)
 
-    def inputs(self, stream: Stream, images: np.ndarray, draws: np.ndarray) -> list[Tensor]:
-        if self._resident is None:
-            pixels = as_batch(self._shards.take(list(images)), self.device).contiguous()
-        else:
-            pixels = self._resident[to_device(np.array([self._rows[image] for image in images]), self.device)]
+    def inputs(self, orders: list[Order]) -> list[Tensor]:
+        """Every stream's images of one view are augmented together: the cost is mostly per operation, not per image."""
         size, augment = self._settings.model.image_size, self._settings.augment
-        return [make_view(pixels, view, own, size, augment) for view, own in zip(stream.views, draws, strict=True)]
+        made = {}
+        for view in dict.fromkeys(order.view for order in orders):
+            alike = [order for order in orders if order.view == view]
+            pixels = self._pixels([image for order in alike for image in order.images])
+            views = make_view(pixels, view, np.concatenate([order.draws for order in alike]), size, augment)
+            made[view] = iter(views.split([len(order.images) for order in alike]))
+        return [next(made[order.view]) for order in orders]
+
+    def _pixels(self, images: list[str]) -> Tensor:
+        if self._resident is None:
+            return as_batch(self._shards.take(images), self.device).contiguous()
+        return self._resident[to_device(np.array([self._rows[image] for image in images]), self.device)]

@@ -1,0 +1,48 @@
+"""Wall time, memory and accuracy of `pacflow run` and `pacflow predict` from an empty store, beside the frozen probe.
+
+    wall_time.py BASELINES TASK [--presets auto fast]
+
+BASELINES holds `frozen_probe.py` and `task.py`, and TASK is a folder that `task.py make` laid out.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+
+def timed(*command: object, home: str = "") -> tuple[float, float]:
+    """Seconds, and the gigabytes that the largest process took."""
+    started = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), env=os.environ | {"PACFLOW_HOME": home}, stdout=sys.stderr)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{command} failed")
+    return time.perf_counter() - started, usage.ru_maxrss / 1e6
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("baselines", type=Path)
+    parser.add_argument("task", type=Path)
+    parser.add_argument("--presets", nargs="+", default=["auto", "fast"])
+    args = parser.parse_args()
+    pacflow = Path(sys.executable).with_name("pacflow")
+    inputs = [f"--{name}={args.task / name}" for name in ("source", "labeled", "unlabeled")]
+    for name in ["probe", *args.presets]:
+        with tempfile.TemporaryDirectory() as home:
+            table = Path(home, "predictions.csv")
+            if name == "probe":
+                costs = [timed(sys.executable, args.baselines / "frozen_probe.py", args.task, table)]
+            else:
+                costs = [
+                    timed(pacflow, "run", *inputs, "--preset", name, "--name", "timed", home=home),
+                    timed(pacflow, "predict", "timed", args.task / "unlabeled", "--output", table, home=home),
+                ]
+            score = subprocess.check_output([sys.executable, args.baselines / "task.py", "score", args.task, table])
+        seconds, gigabytes = [round(cost[0]) for cost in costs], round(max(cost[1] for cost in costs), 1)
+        print(json.dumps({"name": name, "seconds": seconds, "gigabytes": gigabytes, **json.loads(score)}), flush=True)
