@@ -85,7 +85,9 @@ def print_outcome(outcome: dict[str, Any], as_json: bool) -> None:
         return
     uri = without_credentials(tracking_uri())
     print(f"\n{outcome['verdict']}\n")
-    print(f"Model   {outcome['model_uri']} ({'champion' if outcome['champion'] else 'challenger'})")
+    standing = "the champion" if outcome["champion"] else "the challenger; the bare name still means the champion"
+    print(f"Model   {outcome['model_uri']} ({standing})")
+    print(f"Use it  pacflow predict {shlex.quote(outcome['model_uri'])} IMAGES --output predictions.csv")
     print(f"Report  {outcome['report']}")
     print(f"MLflow  {f'mlflow ui --backend-store-uri {shlex.quote(uri)}' if is_embedded() else uri}")
 

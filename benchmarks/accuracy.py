@@ -11,25 +11,18 @@ import tempfile
 from dataclasses import replace
 
 import numpy as np
+from library import DEVICE, fitting
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
-from pacflow.app.requests import build_request
-from pacflow.config.presets import resolve
-from pacflow.config.request import validate
-from pacflow.data.preparation import prepare
 from pacflow.data.snapshot import Snapshot
-from pacflow.data.survey import survey
 from pacflow.evaluation.comparison import compare
-from pacflow.models.hardware import choose_device
 from pacflow.models.inference import Inference
-from pacflow.models.origin import starting_key
-from pacflow.models.stored import StoredModel, starting_backbone
+from pacflow.models.stored import StoredModel
 from pacflow.storage.home import open_place, open_store
 from pacflow.training.fitting import Fitting
 from pacflow.training.loop import Watchers
 
-STORE, DEVICE = open_store(), choose_device(None)
 SETS = {"unlabeled": "unlabeled", "held_out": "test"}
 
 
@@ -55,30 +48,25 @@ def probe(snapshot: Snapshot, model: Inference) -> list[float]:
     return [fitted.score(features(role), snapshot.numbers(snapshot.of(role))) for role in SETS.values()]
 
 
-def train(job: Fitting) -> StoredModel:
-    folder = open_place(tempfile.mkdtemp(dir=SCRATCH.name))
-    job.run(folder, Watchers())
-    return StoredModel.open(STORE, folder)
+def measure(job: Fitting, scratch: str) -> list[float]:
+    def train(job: Fitting) -> StoredModel:
+        folder = open_place(tempfile.mkdtemp(dir=scratch))
+        job.run(folder, Watchers())
+        return StoredModel.open(job.store, folder)
 
+    settings, model = job.settings, job.start
+    baseline = Inference(job.store, train(replace(job, settings=settings.baseline())), DEVICE)
+    for stage, wanted in (
+        ("pretrain", settings.pretext != "none"),
+        ("train", True),
+        ("finetune", settings.finetune.steps),
+    ):
+        if wanted:
+            model = train(replace(job, stage=stage, start=model))
+    found = compare(job.snapshot, baseline, Inference(job.store, model, DEVICE))
+    names = "baseline", found["choice"]["model"]
+    return probe(job.snapshot, baseline) + [found["sets"][part][name]["accuracy"] for name in names for part in SETS]
 
-def measure(source: str, target: str, shots: int, seed: int, variant: str, skew: bool) -> list[float]:
-    options = {"data.source": source, "data.target": target, "data.shots": shots, "seed": seed}
-    request = build_request(None, options, variant.split())
-    found = survey(STORE.files, validate(request).data)
-    settings, _ = resolve(request, found.size, len(found.classes), int(DEVICE.type == "cuda"))
-    snapshot = prepare(STORE, found, settings)[0]
-    snapshot = skewed(snapshot, seed) if skew else snapshot
-    start = starting_backbone(STORE, settings, starting_key(STORE.files, settings))
-    job = Fitting(STORE, settings, snapshot, "train", start)
-    baseline = Inference(STORE, train(replace(job, settings=settings.baseline())), DEVICE)
-    if settings.pretext != "none":
-        job = replace(job, start=train(replace(job, stage="pretrain")))
-    found = compare(snapshot, baseline, Inference(STORE, train(job), DEVICE))
-    models = "baseline", found["choice"]["model"]
-    return probe(snapshot, baseline) + [found["sets"][name][model]["accuracy"] for model in models for name in SETS]
-
-
-SCRATCH = tempfile.TemporaryDirectory()
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -92,6 +80,13 @@ if __name__ == "__main__":
     for variant in args.variant or [""]:
         for source, target in zip(args.folders[::2], args.folders[1::2], strict=True):
             for shots in args.shots:
-                runs = [measure(source, target, shots, seed, variant, args.skew) for seed in args.seeds]
+                runs = []
+                for seed in args.seeds:
+                    options = {"data.source": source, "data.target": target, "data.shots": shots, "seed": seed}
+                    job = fitting(open_store(), options, variant.split())
+                    with tempfile.TemporaryDirectory() as scratch:
+                        runs.append(
+                            measure(replace(job, snapshot=skewed(job.snapshot, seed)) if args.skew else job, scratch)
+                        )
                 cells = "  ".join(f"{a:.1f} / {b:.1f}" for a, b in 100 * np.mean(runs, axis=0).reshape(-1, 2))
                 print(f"{cells}  {shots}  {source} -> {target}  {variant}", flush=True)

@@ -16,5 +16,8 @@ def open_model(step: Step, uri: str) -> "Inference":
 
     store = step.run.store
     return Inference(
-        store, StoredModel.open(store, open_place(uri)), choose_device(step.run.plan.settings.gpus), step.progress
+        store,
+        StoredModel.open(store, open_place(uri)),
+        choose_device(1 if step.run.plan.settings.gpus else 0),
+        step.progress,
     )

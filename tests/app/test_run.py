@@ -37,7 +37,7 @@ def rows(text):
 
 @pytest.fixture(scope="module")
 def first(task, tmp_path_factory):
-    root = tmp_path_factory.mktemp("run") / "my python3 files"  # kfp rewrites "python3" in arguments
+    root = tmp_path_factory.mktemp("run") / "mes données python3"  # kfp rewrites "python3" in arguments
     data = Path(shutil.copytree(task, root / "data"))
     for folder in data.glob("*/triangle"):
         folder.rename(folder.with_name(ODD_CLASS))
@@ -120,8 +120,9 @@ def test_the_served_model_agrees_with_predict_at_any_batch_size(first, tmp_path)
             assert sum(answer["probabilities"].values()) == pytest.approx(1)
 
 
-def test_an_identical_run_reuses_every_result(first):
-    again = outcome(pacflow(first.home, *first.arguments))
+def test_a_runs_logged_settings_repeat_it_and_every_result_is_reused(first, tmp_path):
+    config = client(first.home).download_artifacts(first.found["run_id"], "settings.yaml", str(tmp_path))
+    again = outcome(pacflow(first.home, "run", config, "--json"))
     assert {step for step, state in states(again).items() if state != "reused"} == {"configure", "finetune", "report"}
     assert (again["model_uri"], again["metrics"]) == (first.found["model_uri"], first.found["metrics"])
     assert again["run_id"] != first.found["run_id"]

@@ -11,10 +11,10 @@ from pacflow.training.replay import Replay
 
 ADAMW = {"train.optimizer": "adamw", "train.schedule": "cosine", "train.learning_rate": 0.001}
 CASES = {
-    "pac": ("train", {**ADAMW, "consistency.threshold": 0.35, "consistency.warmup_share": 0.3}),
+    "pac": ("train", {"consistency.threshold": 0.35, "consistency.warmup_share": 0.3}),
     "s+t": ("train", {**ADAMW, "method": "s+t"}),
     "smoothed": ("train", {"model.frozen": True, "consistency.relabelings": 2}),
-    "rotation": ("pretrain", {"pretrain.optimizer": "adamw", "pretrain.steps": 30}),
+    "rotation": ("pretrain", {"pretrain.steps": 30}),
 }
 
 
@@ -76,3 +76,11 @@ def test_the_gpu_learns_what_the_cpu_does(store, task, case):
     cpu, gpu = (trained(store, task, case, gpus=gpus).meter.read(30) for gpus in (0, 1))
     for name in [name for name in cpu if name.startswith("loss")]:
         assert gpu[name] == pytest.approx(cpu[name], rel=0.15, abs=0.02)
+
+
+def test_a_step_that_cannot_be_recorded_runs_plainly(store, task):
+    def refuse(update, slots):
+        raise RuntimeError("operation not permitted when stream is capturing")
+
+    plain, refused = trained(store, task, "pac"), trained(store, task, "pac", lambda loop: Replay(loop.update, refuse))
+    torch.testing.assert_close(refused.objective.state_dict(), plain.objective.state_dict())

@@ -118,6 +118,7 @@ class Settings(Section):
     seed: int = Field(0, ge=0, lt=2**31, description="Decides the split, the batches and every random weight.")
     gpus: int | None = Field(None, ge=0, description="GPUs to train on; by default one, if there is any.")
     processes: int = Field(1, ge=1, description="Processes that share each batch; by default one for each GPU.")
+    cuda_graphs: bool = Field(True, description="On a GPU, record the step once and replay it.")
     checkpoint_seconds: float = Field(120, ge=0, description="Time between checkpoints.")
     data: DataSettings
     model: ModelSettings = ModelSettings()

@@ -17,7 +17,7 @@ from pacflow.data.store import Place, content_key
 from pacflow.progress import Progress, silent
 from pacflow.standalone.decode import DecodeError, decode
 
-_SHARD_BYTES = 64 * 2**20
+_SHARD_BYTES = 24 * 2**20  # small enough that the allocator reuses its memory from shard to shard
 _CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -56,8 +56,10 @@ def read_images(
 
     count = min(4096, max(1, _SHARD_BYTES // (3 * side**2)))
     with ThreadPoolExecutor(max(_CORES, 16) if any(is_remote(file.uri) for file in listed) else _CORES) as pool:
-        for start in range(0, len(listed), count):
-            yield list(pool.map(read, listed[start : start + count]))
+        ahead = pool.map(read, listed[:count])
+        for start in range(count, len(listed) + count, count):
+            reads, ahead = list(ahead), pool.map(read, listed[start : start + count])  # read on while these are used
+            yield reads
 
 
 def pack(
@@ -76,8 +78,8 @@ def pack(
 
     done = 0
     for reads in read_images(store.files, list(unread.values()), side, shards.__contains__):
-        if new := {read.image: read.pixels for read in reads if read.pixels is not None}:
-            shards.append(list(new), np.stack(list(new.values())))
+        if new := {read.image: read.pixels for read in reads if read.pixels is not None and read.image not in shards}:
+            shards.append(list(new), list(new.values()))
         packed.decoded += len(new)
         packed.images.update({read.file.uri: read.image for read in reads if not read.error})
         packed.errors.update({read.file.uri: read.error for read in reads if read.error})

@@ -31,11 +31,12 @@ class Shards:
     def missing(self, images: Iterable[str]) -> list[str]:
         return [image for image in dict.fromkeys(images) if image not in self._rows]
 
-    def append(self, images: Sequence[str], arrays: np.ndarray) -> None:
+    def append(self, images: Sequence[str], arrays: Sequence[np.ndarray]) -> None:
         shard = content_key(list(images))
-        buffer = io.BytesIO()
-        np.save(buffer, arrays, allow_pickle=False)
-        (self._place / f"{shard}.npy").write(buffer.getvalue())
+        # Stacking the arrays and saving the stack would copy them three times, which costs as much as decoding.
+        header, fields = io.BytesIO(), np.lib.format.header_data_from_array_1_0(arrays[0])
+        np.lib.format.write_array_header_1_0(header, fields | {"shape": (len(arrays), *fields["shape"])})
+        (self._place / f"{shard}.npy").write(b"".join([header.getvalue(), *(array.data for array in arrays)]))
         (self._place / f"{shard}.json").write_json(list(images))
         self._index(shard, images)
 

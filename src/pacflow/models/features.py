@@ -56,7 +56,7 @@ class FeatureCache:
                 computed.append(self._compute(batch, (pixels or self._pixels.take)(batch), view, augment))
                 activity = "looking at images" if view == "plain" else f"looking at {view} views"
                 self._progress(activity, start + offset + len(batch), len(missing))
-            shards.append(shard, torch.cat(computed).cpu().numpy())
+            shards.append(shard, list(torch.cat(computed).cpu().numpy()))
         return torch.from_numpy(shards.take(images))
 
     @torch.inference_mode()

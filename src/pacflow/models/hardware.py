@@ -1,5 +1,8 @@
 """Where tensors live, and in what precision they are computed."""
 
+import ctypes
+import platform
+
 import torch
 
 from pacflow.errors import UserError
@@ -13,6 +16,15 @@ def choose_device(gpus: int | None) -> torch.device:
         return torch.device("cpu")
     torch.backends.cudnn.benchmark = True
     return torch.device("cuda", torch.cuda.current_device())
+
+
+def keep_freed_memory() -> None:
+    """glibc hands large tensors back to the kernel when they are freed, so every step pays to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, most_mappings = -1, -4  # the numbers of these options in malloc.h
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, -1)
+        mallopt(most_mappings, 0)
 
 
 def half_precision(device: torch.device) -> torch.dtype | None:

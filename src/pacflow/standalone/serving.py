@@ -27,8 +27,11 @@ class ServedModel:
     def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """One row for each image file's bytes. An unreadable image gets its error, and spoils no other row."""
         contents = list(model_input["image"])
-        rows = [row for start in range(0, len(contents), _BATCH) for row in self._rows(contents[start:][:_BATCH])]
-        return pd.DataFrame(rows, columns=["label", "confidence", "probabilities", "error"], dtype=object)
+        rows = [
+            row for start in range(0, len(contents), _BATCH) for row in self._rows(contents[start : start + _BATCH])
+        ]
+        table = pd.DataFrame(rows, columns=["label", "confidence", "probabilities", "error"], dtype=object)
+        return table if table["error"].any() else table.astype({"confidence": float})  # JSON has no NaN
 
     @torch.inference_mode()
     def _rows(self, contents: list[bytes]) -> list[tuple[Any, ...]]:

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
-from urllib.parse import quote
 
 from filelock import FileLock
 
@@ -23,11 +22,11 @@ os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 
 
 def is_embedded() -> bool:
-    return not os.environ.get("MLFLOW_TRACKING_URI") or os.environ["MLFLOW_TRACKING_URI"] == _embedded_uri()
+    return tracking_uri() == _embedded_uri()
 
 
 def _embedded_uri() -> str:
-    return f"sqlite:///{quote(str(home() / 'mlflow.db'), safe='/ :')}"
+    return f"sqlite:///{home() / 'mlflow.db'}"
 
 
 def tracking_uri() -> str:

@@ -12,7 +12,7 @@ from pacflow.data.snapshot import Snapshot
 from pacflow.data.store import Place
 from pacflow.methods import METHODS, PRETEXTS
 from pacflow.models.features import FeatureCache, load_backbone
-from pacflow.models.hardware import choose_device
+from pacflow.models.hardware import choose_device, keep_freed_memory
 from pacflow.models.stored import StoredModel, backbone_file, save_backbone, serialize
 from pacflow.standalone.classifier import Adapter, Classifier
 from pacflow.standalone.spec import CLASSIFIER_FILE, SPEC_FILE, BackboneSpec, ModelSpec
@@ -70,6 +70,7 @@ class Fitting:
         features: nn.Module = classifier.adapter
         feed: Feed
         if settings.trains_backbone(self.stage):
+            keep_freed_memory()
             network = load_backbone(backbone, weights, device)
             if self.stage == "finetune":
                 _freeze_all_but(network, settings.finetune.share)

@@ -39,7 +39,8 @@ class Loop:
         self.state = TrainingState(objective, build_optimizer(objective, settings), scaler)
         self.meter = Meter()
         # Older GPUs need loss scaling, whose bookkeeping runs in Python.
-        self.replay = Replay(self.update, record_cuda_graph if half_precision(feed.device) == torch.bfloat16 else None)
+        records = objective.settings.cuda_graphs and half_precision(feed.device) == torch.bfloat16
+        self.replay = Replay(self.update, record_cuda_graph if records else None)
 
     def run(self, checkpoint: Place, checkpoint_seconds: float, validate_every: int | None, watchers: Watchers) -> None:
         """Train to the end, from the checkpoint if there is one. With validation, the best weights are kept."""
@@ -89,6 +90,7 @@ class Loop:
         """All of a step that runs on the device."""
         optimizer, scaler, logged = self.state.optimizer, self.state.scaler, {}
         for phase in self.objective.phases():
+            optimizer.zero_grad()
             terms = phase(batch)
             while True:
                 with mixed_precision(self.feed.device):
@@ -102,7 +104,6 @@ class Loop:
             team.average_gradients(self.objective)
             scaler.step(optimizer)
             scaler.update()
-            optimizer.zero_grad()
         return logged
 
     @torch.no_grad()

@@ -24,15 +24,14 @@ def build_optimizer(objective: Objective, settings: LoopSettings) -> torch.optim
             is_feature = name.startswith("features.") and not name.startswith(_FULLY_CONNECTED)
             (slow if is_feature else fast).append(parameter)
     device, decay = fast[0].device, settings.weight_decay
-    on_gpu = device.type == "cuda"
     # The rates are tensors, so that a recorded step reads them afresh at each replay.
     groups = [
         {"params": parameters, "lr": torch.tensor(rate, device=device), "initial_lr": rate}
         for parameters, rate in ((slow, settings.learning_rate), (fast, settings.head_learning_rate))
     ]
     if settings.optimizer == "adamw":
-        return torch.optim.AdamW(groups, weight_decay=decay, fused=True, capturable=on_gpu)
-    return torch.optim.SGD(groups, momentum=0.9, nesterov=True, weight_decay=decay, fused=on_gpu)
+        return torch.optim.AdamW(groups, weight_decay=decay, fused=True, capturable=device.type == "cuda")
+    return torch.optim.SGD(groups, momentum=0.9, nesterov=True, weight_decay=decay, fused=True)
 
 
 def set_rates(optimizer: torch.optim.Optimizer, step: int, settings: LoopSettings) -> None:

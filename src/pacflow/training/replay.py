@@ -1,6 +1,7 @@
 """Recording a step once and replaying it. Launching its thousands of small kernels from Python takes longer than a
 fast GPU needs to run them."""
 
+import logging
 from collections.abc import Callable
 
 import torch
@@ -30,7 +31,11 @@ class Replay:
     def __call__(self, batch: Batch) -> dict[str, Tensor]:
         if self.record and self.recording is None and self._plain_steps >= _WARM_UP:
             self._slots = tree_map_only(Tensor, Tensor.clone, batch)
-            self.recording = self.record(self.update, self._slots)
+            try:
+                self.recording = self.record(self.update, self._slots)
+            except RuntimeError:  # some networks consult the host in mid-pass
+                logging.getLogger(__name__).warning("The step cannot be recorded, so it runs plainly.", exc_info=True)
+                self.record = None
         if self.recording is None:
             self._plain_steps += 1
             return self.update(batch)
