@@ -1,7 +1,9 @@
 """What every step does around its own work: say how far it is, reuse earlier results, and record why it failed."""
 
 import errno
+import sys
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -67,8 +69,9 @@ def running(run: str, name: str) -> Iterator[Step]:
     except Exception as error:
         step.status.state, step.status.user_error = "failed", isinstance(error, UserError)
         step.status.note = explain(error)
+        print(without_credentials(traceback.format_exc()), file=sys.stderr)  # Python's own would show a URI's password
         step.save()
-        raise
+        raise SystemExit(1) from None
     if step.status.state == "running":
         step.status.state = "done"
     step.save()

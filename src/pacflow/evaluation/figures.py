@@ -92,7 +92,7 @@ def _heat_map(values: np.ndarray, classes: list[str], colours: str, meaning: str
 
 def feature_map(points: list[list[float]], labels: list[int], source_images: int, classes: list[str]) -> str:
     figure = Figure((4.6, 4.6))
-    axes = figure.add_axes((0.02, 0.02, 0.96, 0.96), frameon=False, xticks=[], yticks=[])
+    axes: Any = figure.add_axes((0.02, 0.02, 0.96, 0.96), frameon=False, xticks=[], yticks=[])
     places, numbers = np.array(points), np.array(labels)
     colours = matplotlib.colormaps["tab10" if len(classes) <= 10 else "turbo"].resampled(max(10, len(classes)))(numbers)
     axes.scatter(*places[:source_images].T, c=colours[:source_images], marker="x", s=14, linewidths=0.8, alpha=0.6)

@@ -47,7 +47,7 @@ def register(run: TrackedRun, name: str, model: StoredModel, key: str, tags: dic
             logged = _log_model(client, run, name, model, tags)
             tags = {**tags, _KEY: key}
             version = client.create_model_version(name, f"models:/{logged}", run.run_id, tags, model_id=logged)
-        model_id = version.source.removeprefix("models:/")
+        model_id = str(version.source).removeprefix("models:/")
         client.log_outputs(run.run_id, [LoggedModelOutput(model_id, 0)])
         champion = str(client.get_registered_model(name).aliases.get(CHAMPION, version.version))
         is_champion = champion == str(version.version)

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 
+from pacflow.errors import RunError
 from pacflow.tracking.runs import TrackedRun
 
 _SECONDS_BETWEEN = 20
@@ -31,5 +32,5 @@ class LiveCurve:
     def _send(self, history: list[dict[str, float]]) -> None:
         try:
             self._run.log_curve(self._step, history)
-        except Exception:
-            logging.getLogger(__name__).warning("The curve did not reach MLflow; it is sent later.", exc_info=True)
+        except RunError as error:
+            logging.getLogger(__name__).warning("The curve will be sent later. %s", error)

@@ -18,7 +18,8 @@ def rate_factor(step: int, settings: LoopSettings) -> float:
 
 
 def build_optimizer(objective: Objective, settings: LoopSettings) -> torch.optim.Optimizer:
-    slow, fast = [], []
+    slow: list[torch.Tensor] = []
+    fast: list[torch.Tensor] = []
     for name, parameter in objective.named_parameters():
         if parameter.requires_grad:
             is_feature = name.startswith("features.") and not name.startswith(_FULLY_CONNECTED)
