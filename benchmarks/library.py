@@ -20,6 +20,6 @@ def fitting(store: Place, options: dict[str, Any], assignments: list[str]) -> Fi
     """The training that `pacflow run` would do with these options."""
     request = build_request(None, options, assignments)
     found = survey(store.files, validate(request).data)
-    settings, _ = resolve(request, found.size, len(found.classes), int(DEVICE.type == "cuda"))
+    settings, _ = resolve(request, found.sizes, int(DEVICE.type == "cuda"))
     start = starting_backbone(store, settings, starting_key(store.files, settings))
     return Fitting(store, settings, prepare(store, found, settings)[0], "train", start)

@@ -26,7 +26,7 @@ class Step:
 
     def progress(self, activity: str, done: int, total: int) -> None:
         status, now = self.status, time.monotonic()
-        if (activity, total) != (status.note, status.total):
+        if (activity, total) != (status.note, status.total) or done < status.done:
             self._activity = now, done
         began, done_before = self._activity
         status.note, status.done, status.total = activity, done, total

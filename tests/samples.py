@@ -14,7 +14,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw
 
-from pacflow.config.presets import resolve
+from pacflow.config.presets import Sizes, resolve
 from pacflow.config.request import nest
 from pacflow.data.preparation import prepare
 from pacflow.data.survey import survey
@@ -74,7 +74,7 @@ def inputs(root, *extra):
 
 
 def settings_for(values):
-    return resolve(nest({**TINY, **values}), images=100, classes=3, gpus=values.get("gpus", 0))[0]
+    return resolve(nest({**TINY, **values}), Sizes(100, 60, 3), gpus=values.get("gpus", 0))[0]
 
 
 def prepared(store, values):

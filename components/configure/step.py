@@ -21,7 +21,7 @@ def configure(run: str) -> str:
         if (file := asked.model.backbone).endswith(WEIGHTS_SUFFIXES):
             request = overlay(request, {"model": {"backbone": architecture_of_file(file), "weights": file}})
         gpus = _gpus_here() if asked.gpus is None else asked.gpus
-        settings, recipe = resolve(request, found.size, len(found.classes), gpus)
+        settings, recipe = resolve(request, found.sizes, gpus)
         weights_key = starting_key(files, settings)
         listing = folder.place / "listing.json"
         listing.write_json(vars(found))

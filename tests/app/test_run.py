@@ -162,7 +162,11 @@ def test_a_failed_step_fails_the_run_and_registers_nothing(first):
 @pytest.mark.parametrize("sign", [signal.SIGINT, signal.SIGKILL])
 def test_stopping_the_command_leaves_no_process(first, sign):
     arguments = [*first.arguments, "--set", f"name={sign.name}", "--set", "train.steps=1000000"]
-    process = subprocess.Popen([BIN / "pacflow", *arguments], env=os.environ | {"PACFLOW_HOME": str(first.home)})
+    process = subprocess.Popen(
+        [BIN / "pacflow", *arguments],
+        env=os.environ | {"PACFLOW_HOME": str(first.home)},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
+    )
 
     def paths():
         return first.home.glob("store/runs/*/steps/*.json")
@@ -173,7 +177,7 @@ def test_stopping_the_command_leaves_no_process(first, sign):
         children = psutil.Process(process.pid).children(recursive=True)
     finally:
         process.send_signal(sign)
-    assert process.wait() != 0
+    assert process.wait(120) != 0
     assert len(children) >= 2
     wait_until(lambda: all(not child.is_running() or child.status() == "zombie" for child in children), 20)
     if sign == signal.SIGINT:

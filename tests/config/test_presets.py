@@ -1,11 +1,13 @@
 import pytest
 
-from pacflow.config.presets import resolve
+from pacflow.config.presets import Sizes, resolve
 from pacflow.config.request import nest
 
 
-def resolved(values, images=3000, gpus=0):
-    return resolve(nest({"data.source": "s", "data.target": "t", **values}), images, 31, gpus)[0]
+def resolved(values, images=3000, gpus=0, classes=31):
+    return resolve(nest({"data.source": "s", "data.target": "t", **values}), Sizes(images, images // 2, classes), gpus)[
+        0
+    ]
 
 
 @pytest.mark.parametrize(
@@ -31,6 +33,11 @@ def test_auto_follows_the_hardware_and_the_data():
     assert resolved({}, images=50_000).model.image_size < resolved({}).model.image_size
     assert resolved({}, images=50_000, gpus=1).model.image_size == 224
     assert resolved({}, gpus=1).model.backbone != resolved({}).model.backbone
+
+
+def test_auto_trusts_neighbours_and_evenness_only_where_the_data_can_show_them():
+    assert resolved({}, classes=2).consistency.alignment == 0 < resolved({}).consistency.alignment
+    assert resolved({}, images=200).consistency.neighbours < resolved({}).consistency.neighbours
 
 
 def test_the_user_overrides_the_preset():

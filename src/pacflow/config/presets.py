@@ -1,5 +1,7 @@
 """Named recipes, and the one place where what the user left open is decided."""
 
+from typing import NamedTuple
+
 from pacflow.config.request import Tree, overlay, validate
 from pacflow.config.settings import Settings
 from pacflow.errors import UserError
@@ -48,15 +50,22 @@ _FROZEN: Tree = {
         "warmup_share": 0.15,
         "sharpen": 3,
         "smoothing": 0.9,
-        "alignment": 0.5,
     },
 }
 # The most images that each size suits, so that a laptop's pass over them stays near a quarter of an hour.
 _CPU_SIZES = {224: 10_000, 168: 20_000}
 _FAST_SIZE = 126
+_MANY_CLASSES = 20  # among fewer, one class that is truly a little rarer cannot be told from confusion
+_FEW_PER_CLASS = 15  # with fewer unlabelled images a class, most of an image's ten neighbours are of other classes
 
 
-def resolve(request: Tree, images: int, classes: int, gpus: int) -> tuple[Settings, str]:
+class Sizes(NamedTuple):
+    images: int
+    unlabeled: int
+    classes: int
+
+
+def resolve(request: Tree, sizes: Sizes, gpus: int) -> tuple[Settings, str]:
     """The full settings for a request, and a sentence that says what was chosen."""
     asked = validate(request)
     given = asked.model.model_fields_set
@@ -65,9 +74,7 @@ def resolve(request: Tree, images: int, classes: int, gpus: int) -> tuple[Settin
     if frozen:
         backbone = LARGE_BACKBONE if gpus and asked.preset == "auto" else SMALL_BACKBONE
         backbone = asked.model.backbone if "backbone" in given else backbone
-        recipe = overlay(
-            _FROZEN, {"model": {"backbone": backbone}}, _frozen_budget(asked, backbone, images, classes, gpus)
-        )
+        recipe = overlay(_FROZEN, {"model": {"backbone": backbone}}, _frozen_budget(asked, backbone, sizes, gpus))
     else:
         family = asked.model.backbone.partition(".")[0]
         recipe = _PAPER.get(family, _PAPER["vgg16"])  # other backbones take the paper's shortest recipe
@@ -86,19 +93,25 @@ def resolve(request: Tree, images: int, classes: int, gpus: int) -> tuple[Settin
         raise UserError(f"model.stored_size must be at least model.image_size, which is {settings.model.image_size}.")
     if settings.gpus and settings.processes != settings.gpus:
         raise UserError("On GPUs there is one process for each. Set gpus, and leave processes out.")
-    return settings, _describe(settings, images)
+    return settings, _describe(settings, sizes.images)
 
 
-def _frozen_budget(asked: Settings, backbone: str, images: int, classes: int, gpus: int) -> Tree:
+def _frozen_budget(asked: Settings, backbone: str, sizes: Sizes, gpus: int) -> Tree:
     size = _FAST_SIZE
     if asked.preset != "fast":
-        size = next((size for size, most in _CPU_SIZES.items() if gpus or images <= most), size)
+        size = next((size for size, most in _CPU_SIZES.items() if gpus or sizes.images <= most), size)
     if "patch14" not in backbone:
         size = 32 * round(size / 32)
     strong_images = 4096 if gpus else 128 if asked.preset == "fast" else 256
-    # Enough steps to show every image, and every class's labels, many times.
-    steps = max(400, images // 10, 10 * classes)
-    return {"model": {"image_size": size}, "frozen": {"strong_images": strong_images}, "train": {"steps": steps}}
+    consistency: Tree = {"alignment": 0.5} if sizes.classes >= _MANY_CLASSES else {}
+    if sizes.unlabeled < _FEW_PER_CLASS * sizes.classes:
+        consistency = {"smoothing": 0.5, "neighbours": 3}
+    return {
+        "model": {"image_size": size},
+        "frozen": {"strong_images": strong_images},
+        "train": {"steps": max(400, sizes.images // 10, 10 * sizes.classes)},  # every image and label, many times
+        "consistency": consistency,
+    }
 
 
 def _describe(settings: Settings, images: int) -> str:

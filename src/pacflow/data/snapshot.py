@@ -66,7 +66,9 @@ class Snapshot:
     def load(cls, place: Place, with_answers: bool = False) -> Self:
         import pyarrow.parquet as pq
 
-        columns = pq.ParquetFile(io.BytesIO((place / "manifest.parquet").read())).read().to_pydict()
+        # With no threads: Arrow's can abort a process that exits soon after reading.
+        with pq.ParquetFile((place / "manifest.parquet").fetch(), pre_buffer=False) as file:
+            columns = file.read(use_threads=False).to_pydict()
         entries = [Entry(*row) for row in zip(*(columns[name] for name in Entry._fields), strict=True)]
         if with_answers:
             answers = iter((place / "answers.json").read_json())

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, Self
 
+from pacflow.config.presets import Sizes
 from pacflow.config.settings import DataSettings
 from pacflow.data.classes import class_key, likely_meant, spellings
 from pacflow.data.files import Files
@@ -20,9 +21,10 @@ class Survey:
     notices: list[str]
 
     @property
-    def size(self) -> int:
+    def sizes(self) -> Sizes:
         """Of the training inputs alone, so that adding a test set changes no automatic setting."""
-        return sum(len(listed) for name, listed in self.inputs.items() if name not in ("validation", "test"))
+        counts = {name: len(listed) for name, listed in self.inputs.items() if name not in ("validation", "test")}
+        return Sizes(sum(counts.values()), counts.get("unlabeled") or counts["target"], len(self.classes))
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:

@@ -16,6 +16,7 @@ from pacflow.data.views import View, to_device
 from pacflow.methods.objective import Stream
 from pacflow.models.features import FeatureCache
 from pacflow.standalone.classifier import Adapter
+from pacflow.training.centring import balanced_mean, guess_classes
 from pacflow.training.feed import Feed, Order
 
 
@@ -31,16 +32,19 @@ class FeatureFeed(Feed):
         self._plain = cache.features(images).to(self.device)
         self._turns: dict[tuple[Role, ...], dict[str, Tensor]] = {}
 
-        source = self._take(snapshot.images("source"))
-        self._target = self._take(sorted(snapshot.images(*target_roles)))
-        self._reference = self._target if settings.adapts else torch.cat([source, self._target])
-        self._centre = self._reference.mean(dim=0)
-        # The domains' means are made to meet by moving the source, so that target images need no correction later.
-        self._source_shift = self._centre - source.mean(dim=0) if settings.adapts and len(source) else 0.0
+        source, labeled = self._labelled("source"), self._labelled("labeled")
+        if settings.adapts:
+            self._reference = self._take(sorted(snapshot.images(*target_roles)))
+            classes = guess_classes(self._reference, [source, labeled])
+        else:
+            self._reference, classes = (torch.cat(parts) for parts in zip(source, labeled, strict=True))
+        self._mean, self._centre = self._reference.mean(dim=0), balanced_mean(self._reference, classes)
+        # The domains' centres are made to meet by moving the source, so that target images need no correction later.
+        self._source_shift = self._centre - balanced_mean(*source) if settings.adapts and snapshot.of("source") else 0.0
 
     def fit_axes(self, adapter: Adapter) -> None:
         """Centre the features and damp their widest directions, which tell more of style than of class."""
-        centred = self._reference - self._centre
+        centred = self._reference - self._mean
         variances, directions = torch.linalg.eigh((centred.T @ centred).double() / len(centred))
         power = self._settings.frozen.whiten if self._settings.adapts else 0.0
         scales = (variances.clamp(min=0) + variances.mean() / 2 + 1e-12) ** -power
@@ -64,7 +68,7 @@ class FeatureFeed(Feed):
         features = self._take(list(images))
         if view == "strong":
             features += self._pick(self._changes, draws[:, 0])
-            features += self._settings.frozen.blend * (self._pick(self._target, draws[:, 1]) - self._centre)
+            features += self._settings.frozen.blend * (self._pick(self._reference, draws[:, 1]) - self._mean)
         return features
 
     @cached_property
@@ -75,6 +79,10 @@ class FeatureFeed(Feed):
             return torch.zeros_like(self._plain[:1])
         changes = self._cache.features(donors, "strong", self._settings.augment).to(self.device) - self._take(donors)
         return changes - changes.mean(dim=0)
+
+    def _labelled(self, role: Role) -> tuple[Tensor, Tensor]:
+        labels = np.array(self.snapshot.numbers(self.snapshot.of(role)), dtype=np.int64)
+        return self._take(self.snapshot.images(role)), to_device(labels, self.device)
 
     def _take(self, images: list[str]) -> Tensor:
         return self._plain[to_device(np.array([self._rows[image] for image in images], dtype=np.int64), self.device)]
