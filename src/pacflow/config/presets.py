@@ -1,5 +1,6 @@
 """Named recipes, and the one place where what the user left open is decided."""
 
+import math
 from typing import NamedTuple
 
 from pacflow.config.request import Tree, overlay, validate
@@ -53,8 +54,8 @@ _FROZEN: Tree = {
     },
 }
 # The most images that each size suits, so that a laptop's pass over them stays near a quarter of an hour.
-_CPU_SIZES = {224: 10_000, 168: 20_000}
-_FAST_SIZE = 126
+_CPU_SIZES = {224: 10_000, 168: 20_000, 126: math.inf}
+_FAST_SIZE = 154  # at 126 px, thin lines vanish and sketches lose five points
 _MANY_CLASSES = 20  # among fewer, one class that is truly a little rarer cannot be told from confusion
 _FEW_PER_CLASS = 15  # with fewer unlabelled images a class, most of an image's ten neighbours are of other classes
 
@@ -99,7 +100,7 @@ def resolve(request: Tree, sizes: Sizes, gpus: int) -> tuple[Settings, str]:
 def _frozen_budget(asked: Settings, backbone: str, sizes: Sizes, gpus: int) -> Tree:
     size = _FAST_SIZE
     if asked.preset != "fast":
-        size = next((size for size, most in _CPU_SIZES.items() if gpus or sizes.images <= most), size)
+        size = next(size for size, most in _CPU_SIZES.items() if gpus or sizes.images <= most)
     if "patch14" not in backbone:
         size = 32 * round(size / 32)
     strong_images = 4096 if gpus else 128 if asked.preset == "fast" else 256
