@@ -14,7 +14,7 @@ def balanced_mean(features: Tensor, labels: Tensor) -> Tensor:
 
 
 def guess_classes(features: Tensor, domains: list[tuple[Tensor, Tensor]]) -> Tensor:
-    """The nearest class mean by cosine. Each domain gives its labelled features and their labels, and counts equally."""
+    """The nearest class mean by cosine. Each domain gives its features and their labels, and counts equally."""
     classes = torch.cat([labels for _, labels in domains]).unique()
     means = torch.stack(
         [
