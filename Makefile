@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := app components pipelines src
-FILES := $(shell find $(SOURCES) -type f \( -name '*.py' -o -name '*.jinja' \) | sort)
+FILES := $(shell find $(SOURCES) -type f -not -name '*.pyc' -not -path '*.egg-info/*' | sort)
 # mypy and import-linter see the package's folders only through a strict editable install. Its tree of links is
 # remade whenever the list of files changes.
 LINKED := $(VENV)/.linked-$(firstword $(shell echo $(FILES) | cksum))

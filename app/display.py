@@ -5,7 +5,7 @@ import shlex
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from rich.console import Console
 from rich.live import Live
@@ -15,9 +15,12 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from pacflow.components.run_folder import StepStatus
+from pacflow.components.run_folder import RunFolder, StepStatus
 from pacflow.progress import Progress
-from pacflow.tracking.connection import is_embedded, tracking_uri, without_credentials
+from pacflow.tracking.connection import is_embedded, shown_uri
+
+if TYPE_CHECKING:
+    from pacflow.app.checking import DataCheck
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _STYLES = {"done": "green", "reused": "cyan", "skipped": "dim", "failed": "red"}
@@ -42,6 +45,7 @@ class RunDisplay:
         self._spinner = Spinner("dots")
         self._finished: set[str] = set()
         self._logged = time.monotonic()
+        self._cells: dict[str, RunFolder] | None = None  # a study's that have not been told of, by their labels
 
     def __enter__(self) -> Self:
         if console.is_terminal:
@@ -51,8 +55,10 @@ class RunDisplay:
     def __exit__(self, *_: object) -> None:
         self._live.stop()
 
-    def show(self, statuses: dict[str, StepStatus]) -> None:
-        running = Table.grid(padding=(0, 1))
+    def show(self, run: RunFolder) -> None:
+        running, statuses = Table.grid(padding=(0, 1)), run.statuses()
+        if run.about.kind == "study" and "configure" in self._finished:
+            statuses |= self._cell_statuses(run)
         for name, status in statuses.items():
             if status.state == "running":
                 bar = ProgressBar(status.total or None, status.done, width=20)
@@ -65,6 +71,26 @@ class RunDisplay:
                 self._logged = time.monotonic()
                 _print_finished(name, status)
         self._live.update(running)
+
+    def _cell_statuses(self, study: RunFolder) -> dict[str, StepStatus]:
+        if self._cells is None:
+            titles = {
+                cell["run"]: ", ".join([*cell["labels"].values(), f"seed {cell['seed']}"]) for cell in study.cells()
+            }
+            self._cells = {title: RunFolder.named(study.store, name) for name, title in titles.items()}
+        found = {}
+        for title, cell in list(self._cells.items()):
+            if not (steps := list(cell.statuses().values())):
+                break  # they start in order
+            failed = [step for step in steps if step.state == "failed"]
+            if failed or (ending := cell.ending()):
+                state = "failed" if failed else "done" if ending and ending.status == "FINISHED" else "reused"
+                notices = [step.note for step in failed]
+                found[title] = StepStatus(state, notices=notices, seconds=sum(step.seconds for step in steps))  # type: ignore[arg-type]
+                del self._cells[title]
+            else:
+                found[title] = next((step for step in steps if step.state == "running"), StepStatus())
+        return found
 
 
 def _print_finished(name: str, status: StepStatus) -> None:
@@ -83,13 +109,29 @@ def print_outcome(outcome: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print(json.dumps(outcome))
         return
-    uri = without_credentials(tracking_uri())
-    print(f"\n{outcome['verdict']}\n")
-    standing = "the champion" if outcome["champion"] else "the challenger; the bare name still means the champion"
-    print(f"Model   {outcome['model_uri']} ({standing})")
-    print(f"Use it  pacflow predict {shlex.quote(outcome['model_uri'])} IMAGES --output predictions.csv")
-    print(f"Report  {outcome['report']}")
-    print(f"MLflow  {f'mlflow ui --backend-store-uri {shlex.quote(uri)}' if is_embedded() else uri}")
+    print(f"\n{outcome['verdict']}\n" if outcome.get("report") else outcome["verdict"])
+    if gate := outcome.get("gate"):
+        print(f"{gate['title']} {gate['reason']}\n")
+        print(f"Model   {outcome['model_uri']}")
+        print(f"Use it  pacflow predict {shlex.quote(outcome['model_uri'])} IMAGES --output predictions.csv")
+    if outcome.get("report"):
+        print(f"Report  {outcome['report']}")
+        print(
+            f"MLflow  {f'mlflow ui --backend-store-uri {shlex.quote(shown_uri())}' if is_embedded() else shown_uri()}"
+        )
+
+
+def print_check(found: "DataCheck") -> None:
+    table = Table("Class", box=None, pad_edge=False)
+    for role in found.counts:
+        table.add_column(role, justify="right")
+    for name in [*found.classes, ""]:
+        if any(counts := [by_class.get(name, 0) for by_class in found.counts.values()]):
+            table.add_row(name or "(unknown)", *(f"{count:,}" if count else "" for count in counts))
+    Console(markup=False, highlight=False, emoji=False).print(table)
+    print("", *found.notices, *(f"Unreadable: {uri} ({cause})" for uri, cause in found.unreadable.items()), sep="\n")
+    if not found.problems:
+        print(f"The data can be used. {found.recipe}")
 
 
 @contextmanager

@@ -7,21 +7,17 @@ command, so that a split costs seconds once its features are in the store.
 """
 
 import argparse
-import tempfile
 from dataclasses import replace
 
 import numpy as np
-from library import DEVICE, fitting
+from library import adapt, fitting
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 from pacflow.data.snapshot import Snapshot
-from pacflow.evaluation.comparison import compare
 from pacflow.models.inference import Inference
-from pacflow.models.stored import StoredModel
-from pacflow.storage.home import open_place, open_store
+from pacflow.storage.home import open_store
 from pacflow.training.fitting import Fitting
-from pacflow.training.loop import Watchers
 
 SETS = {"unlabeled": "unlabeled", "held_out": "test"}
 
@@ -48,22 +44,8 @@ def probe(snapshot: Snapshot, model: Inference) -> list[float]:
     return [fitted.score(features(role), snapshot.numbers(snapshot.of(role))) for role in SETS.values()]
 
 
-def measure(job: Fitting, scratch: str) -> list[float]:
-    def train(job: Fitting) -> StoredModel:
-        folder = open_place(tempfile.mkdtemp(dir=scratch))
-        job.run(folder, Watchers())
-        return StoredModel.open(job.store, folder)
-
-    settings, model = job.settings, job.start
-    baseline = Inference(job.store, train(replace(job, settings=settings.baseline())), DEVICE)
-    for stage, wanted in (
-        ("pretrain", settings.pretext != "none"),
-        ("train", True),
-        ("finetune", settings.finetune.steps),
-    ):
-        if wanted:
-            model = train(replace(job, stage=stage, start=model))
-    found = compare(job.snapshot, baseline, Inference(job.store, model, DEVICE))
+def measure(job: Fitting) -> list[float]:
+    baseline, _, found = adapt(job)
     names = "baseline", found["choice"]["model"]
     return probe(job.snapshot, baseline) + [found["sets"][part][name]["accuracy"] for name in names for part in SETS]
 
@@ -84,9 +66,6 @@ if __name__ == "__main__":
                 for seed in args.seeds:
                     options = {"data.source": source, "data.target": target, "data.shots": shots, "seed": seed}
                     job = fitting(open_store(), options, variant.split())
-                    with tempfile.TemporaryDirectory() as scratch:
-                        runs.append(
-                            measure(replace(job, snapshot=skewed(job.snapshot, seed)) if args.skew else job, scratch)
-                        )
+                    runs.append(measure(replace(job, snapshot=skewed(job.snapshot, seed)) if args.skew else job))
                 cells = "  ".join(f"{a:.1f} / {b:.1f}" for a, b in 100 * np.mean(runs, axis=0).reshape(-1, 2))
                 print(f"{cells}  {shots}  {source} -> {target}  {variant}", flush=True)

@@ -1,6 +1,8 @@
 """What the benchmarks that call the library share."""
 
-from typing import Any
+import tempfile
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from pacflow.app.requests import build_request
 from pacflow.config.presets import resolve
@@ -8,12 +10,22 @@ from pacflow.config.request import validate
 from pacflow.data.preparation import prepare
 from pacflow.data.store import Place
 from pacflow.data.survey import survey
+from pacflow.evaluation.comparison import compare
 from pacflow.models.hardware import choose_device
+from pacflow.models.inference import Inference
 from pacflow.models.origin import starting_key
-from pacflow.models.stored import starting_backbone
+from pacflow.models.stored import StoredModel, starting_backbone
+from pacflow.storage.home import open_place
 from pacflow.training.fitting import Fitting
+from pacflow.training.loop import Watchers
 
 DEVICE = choose_device(None)
+
+
+class Adapted(NamedTuple):
+    baseline: Inference
+    registered: Inference
+    evaluation: dict[str, Any]
 
 
 def fitting(store: Place, options: dict[str, Any], assignments: list[str]) -> Fitting:
@@ -23,3 +35,22 @@ def fitting(store: Place, options: dict[str, Any], assignments: list[str]) -> Fi
     settings, _ = resolve(request, found.sizes, int(DEVICE.type == "cuda"))
     start = starting_backbone(store, settings, starting_key(store.files, settings))
     return Fitting(store, settings, prepare(store, found, settings)[0], "train", start)
+
+
+def adapt(job: Fitting) -> Adapted:
+    """The pipeline's training and evaluation, with no record kept."""
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def train(job: Fitting) -> StoredModel:
+            folder = open_place(tempfile.mkdtemp(dir=scratch))
+            job.run(folder, Watchers())
+            return StoredModel.open(job.store, folder)
+
+        settings, model = job.settings, job.start
+        baseline = Inference(job.store, train(replace(job, settings=settings.baseline())), DEVICE)
+        stages = {"pretrain": settings.pretext != "none", "train": True, "finetune": settings.finetune.steps}
+        for stage in filter(stages.get, stages):
+            model = train(replace(job, stage=stage, start=model))
+        found = compare(job.snapshot, baseline, Inference(job.store, model, DEVICE), settings.model.frozen)
+        adapted = Inference(job.store, model.softened(found["softening"]), DEVICE)
+    return Adapted(baseline, adapted if found["choice"]["model"] == "adapted" else baseline, found)

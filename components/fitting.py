@@ -3,12 +3,11 @@
 import json
 import subprocess
 import sys
-import tempfile
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 from pacflow.components.running import Step, keys
+from pacflow.config.cluster import Cluster
 from pacflow.config.settings import Settings, Stage
 from pacflow.data.snapshot import Snapshot
 from pacflow.data.store import Place
@@ -18,6 +17,7 @@ from pacflow.storage.home import open_place
 from pacflow.tracking.live_curve import LiveCurve
 
 VERSION = 1  # raise it when the same settings and data would give other weights
+_SHOWN_POINTS = 60
 
 
 @dataclass(frozen=True)
@@ -28,18 +28,22 @@ class Job:
     snapshot: str
     start: str = ""  # the previous stage's model, if there is one
 
-    def result(self, step: Step, ingredients: list[Any]) -> Place:
+    def ingredients(self, step: Step) -> list[Any]:
+        """Those that every kind of stage depends on."""
         settings, weights_key = settings_of(step), step.run.plan.weights_key
-        sections = {"seed", "augment", self.stage} | (
-            {"frozen"} if settings.model.frozen and settings.adapts else set()
-        )
+        sections = {"seed", "augment", self.stage}
+        if settings.model.frozen and settings.adapts:
+            sections.add("frozen")
         network = settings.model.model_dump(exclude={"weights"})  # the key stands for them, wherever their file lies
-        shared = [VERSION, weights_key, network, settings.model_dump(include=sections), keys(self.start)]
-        in_parallel = settings.processes > 1 and settings.trains_backbone(self.stage)
+        return [VERSION, weights_key, network, settings.model_dump(include=sections), keys(self.start)]
+
+    def result(self, step: Step, ingredients: list[Any], notes: dict[str, str] | None = None) -> Place:
+        settings = settings_of(step)
+        launches = settings.nodes > 1 or (settings.processes > 1 and settings.trains_backbone(self.stage))
         return step.result(
             self.stage,
-            [*shared, *ingredients],
-            lambda output: (self._launch if in_parallel else self.run)(step, output),
+            [*self.ingredients(step), *ingredients],
+            lambda output: (self._launch if launches else self.run)(step, output) | (notes or {}),
         )
 
     def run(self, step: Step, output: Place) -> dict[str, Any]:
@@ -54,23 +58,49 @@ class Job:
         )
         fitting = Fitting(store, settings, Snapshot.load(open_place(self.snapshot)), self.stage, start)
         curve = LiveCurve(plan.tracked, step.name)
+
+        def show(history: list[dict[str, float]]) -> None:
+            step.status.curve = history[:: 1 + len(history) // _SHOWN_POINTS]
+            curve(history)
+
         try:
-            return fitting.run(output, Watchers(step.progress, curve))
+            return fitting.run(output, Watchers(step.progress, show))
         finally:
             curve.finish()
 
     def _launch(self, step: Step, output: Place) -> dict[str, Any]:
-        plan = step.run.plan
+        plan, result = step.run.plan, step.workers / "result.json"
         starting_backbone(step.run.store, plan.settings, plan.weights_key)  # fetched once, not by every process
-        with tempfile.TemporaryDirectory() as scratch:
-            command = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-            command += [f"--nproc-per-node={plan.settings.processes}", "-m", "pacflow.components.worker"]
-            command += [step.run.place.uri, step.name, json.dumps(asdict(self)), output.uri, scratch]
-            with subprocess.Popen(command, stdin=subprocess.PIPE) as torchrun:
-                if torchrun.wait() == 0:
-                    return json.loads(Path(scratch, "result").read_bytes())
-            errors = sorted(Path(scratch).glob("error-*"), key=lambda path: path.stat().st_mtime_ns)
-            raise RunError(errors[0].read_text("utf-8") if errors else "A training process was killed.")
+        worker = [
+            "-m",
+            "pacflow.components.worker",
+            step.run.place.uri,
+            step.name,
+            json.dumps(asdict(self)),
+            output.uri,
+        ]
+        old_errors, failure = step.workers.children(), None
+        if not result.exists():  # else the workers finished while this step was being retried
+            failure = self._on_nodes(step, worker) if plan.settings.nodes > 1 else _on_this_machine(step, worker)
+        if result.exists():
+            return result.read_json()
+        errors = [file for file in step.workers.children() if file not in old_errors]
+        raise RunError(errors[0].read_json() if errors else failure or "The training processes left no result.")
+
+    def _on_nodes(self, step: Step, worker: list[str]) -> str | None:
+        from pacflow.components.train_job import TrainJobs, manifest
+
+        settings, cluster = step.run.plan.settings, Cluster.around_this_step()
+        assert cluster, "configure allows several nodes only on a cluster"
+        size = (settings.nodes, settings.processes) if settings.trains_backbone(self.stage) else (1, 1)
+        return TrainJobs().run(manifest(f"pacflow-{step.run.id}-{step.name}", step.run.id, worker, cluster, *size))
+
+
+def _on_this_machine(step: Step, worker: list[str]) -> str | None:
+    command = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    command += [f"--nproc-per-node={step.run.plan.settings.processes}", *worker, "--end-with-caller"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as torchrun:
+        return "A training process was killed." if torchrun.wait() else None
 
 
 def settings_of(step: Step) -> Settings:

@@ -11,13 +11,11 @@ if TYPE_CHECKING:
 
 
 def open_model(step: Step, uri: str) -> "Inference":
+    return inference(step, StoredModel.open(step.run.store, open_place(uri)))
+
+
+def inference(step: Step, model: StoredModel) -> "Inference":
     from pacflow.models.hardware import choose_device  # imports torch, which a reused step does without
     from pacflow.models.inference import Inference
 
-    store = step.run.store
-    return Inference(
-        store,
-        StoredModel.open(store, open_place(uri)),
-        choose_device(1 if step.run.plan.settings.gpus else 0),
-        step.progress,
-    )
+    return Inference(step.run.store, model, choose_device(1 if step.run.plan.settings.gpus else 0), step.progress)

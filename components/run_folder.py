@@ -1,10 +1,10 @@
-"""A run's folder in the store: what was asked for, what was decided, and how far each step is."""
+"""A run's folder in the store: what was asked for, what was decided, how far each step is, and how it ended."""
 
 import time
 import uuid
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pacflow.config.request import Tree
 from pacflow.config.settings import Settings
@@ -13,17 +13,10 @@ from pacflow.storage.home import open_place
 from pacflow.tracking.runs import TrackedRun
 
 FORMAT = 1
+Kind = Literal["run", "retrain", "study", "cell"]
 STEPS = (
-    "configure",
-    "prepare",
-    "baseline",
-    "pretrain",
-    "train",
-    "finetune",
-    "evaluate",
-    "analyze",
-    "register",
-    "report",
+    *("configure", "prepare", "baseline", "pretrain", "train", "finetune", "evaluate", "analyze"),
+    *("register", "gate", "report", "tidy", "record", "summarize"),
 )
 
 
@@ -37,6 +30,16 @@ class StepStatus:
     seconds: float = 0.0
     seconds_left: float | None = None
     user_error: bool = False
+    result: str = ""  # its folder, below the store
+    curve: list[dict[str, float]] = field(default_factory=list)  # thinned out, to be watched
+
+
+@dataclass(frozen=True)
+class About:
+    kind: Kind
+    name: str
+    started: float
+    job: str = ""  # Kubeflow's name for the run
 
 
 @dataclass(frozen=True)
@@ -45,21 +48,61 @@ class Plan:
     recipe: str
     weights_key: str
     tracked: TrackedRun
+    request: Tree  # with all that it inherited
+    champion_run: str = ""  # whose work it may build on
+
+
+@dataclass(frozen=True)
+class Ending:
+    status: Literal["FINISHED", "UNCHANGED", "FAILED", "KILLED"]
+    message: str
+    step: str = ""  # the one that failed
+    user_error: bool = False
+    at: float = field(default_factory=time.time)
 
 
 class RunFolder:
     def __init__(self, uri: str) -> None:
         self.place = open_place(uri)
-        self.store = open_place(uri.rpartition("/runs/")[0])
+        self.store, self.id = open_place(uri.rpartition("/runs/")[0]), self.place.name
+        self.marker = self.store / "active" / self.id  # exists until both the store and MLflow know how it ended
+        self.listing, self.outcome = self.place / "listing.json", self.place / "outcome.json"
+        self.cancellation = self.place / "cancelled"
+        self._statuses: dict[str, tuple[str, StepStatus]] = {}
 
     @classmethod
-    def create(cls, store: Place, request: Tree) -> Self:
-        run = cls((store / "runs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{uuid.uuid4().hex[:6]}").uri)
+    def named(cls, store: Place, name: str) -> Self:
+        return cls((store / "runs" / name).uri)
+
+    @classmethod
+    def create(cls, store: Place, request: Tree, kind: Kind = "run", job: str = "") -> Self:
+        now = time.time()
+        moment = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{int(now % 1 * 256):02x}"
+        run = cls.named(store, f"{moment}{uuid.uuid4().hex[:6]}")  # so names sort by time
         (run.place / "request.json").write_json(request)
+        (run.place / "about.json").write_json(asdict(About(kind, str(request.get("name", "pacflow")), now, job)))
+        if kind != "cell":  # its study answers for it
+            run.marker.write(b"")
+        if job:
+            (store / "jobs" / job).write_json(run.id)
         return run
+
+    @classmethod
+    def of_job(cls, store: Place, job: str) -> Self | None:
+        """`job` is a run's own name, or Kubeflow's for it."""
+        run = cls.named(store, (store / "jobs" / job).read_json_or(job))
+        return run if (run.place / "request.json").exists() else None
+
+    @cached_property
+    def about(self) -> About:
+        return About(**(self.place / "about.json").read_json_or({"kind": "run", "name": "", "started": 0}))
 
     def request(self) -> Tree:
         return (self.place / "request.json").read_json()
+
+    def cells(self) -> list[dict[str, Any]]:
+        """A study's: the labels, the seed and the run of each."""
+        return (self.place / "cells.json").read_json_or([])
 
     def has_plan(self) -> bool:
         return (self.place / "plan.json").exists()
@@ -70,13 +113,24 @@ class RunFolder:
     @cached_property
     def plan(self) -> Plan:
         saved = (self.place / "plan.json").read_json()
-        settings = Settings.model_validate(saved["settings"])
-        return Plan(settings, saved["recipe"], saved["weights_key"], TrackedRun(**saved["tracked"]))
+        del saved["format"]
+        parsed = {"settings": Settings.model_validate(saved["settings"]), "tracked": TrackedRun(**saved["tracked"])}
+        return Plan(**{"request": {}} | saved | parsed)
 
     def save_status(self, step: str, status: StepStatus) -> None:
         (self.place / "steps" / f"{step}.json").write_json(asdict(status))
 
     def statuses(self) -> dict[str, StepStatus]:
         """Of the steps that have started, in the pipeline's order."""
-        files = {file.name.removesuffix(".json"): file for file in (self.place / "steps").walk()}
-        return {step: StepStatus(**files[step].read_json()) for step in STEPS if step in files}
+        files = {file.uri.rpartition("/")[2]: file for file in self.place.files.walk(f"{self.place.uri}/steps")}
+        for step in STEPS:  # a watcher asks twice a second, so only changed files are read
+            if (file := files.get(f"{step}.json")) and self._statuses.get(step, ("",))[0] != file.stamp:
+                self._statuses[step] = file.stamp, StepStatus(**open_place(file.uri).read_json())
+        return {step: self._statuses[step][1] for step in STEPS if step in self._statuses}
+
+    def ending(self) -> Ending | None:
+        saved = (self.place / "ending.json").read_json_or(None)
+        return Ending(**saved) if saved else None
+
+    def save_ending(self, ending: Ending) -> None:
+        (self.place / "ending.json").write_json(asdict(ending))

@@ -1,6 +1,6 @@
 """What every step does around its own work: say how far it is, reuse earlier results, and record why it failed."""
 
-import errno
+import os
 import sys
 import time
 import traceback
@@ -8,19 +8,23 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from pacflow.components.run_folder import RunFolder, StepStatus
+from pacflow.components.run_folder import Kind, RunFolder, StepStatus
+from pacflow.config.cluster import IN_POD
+from pacflow.config.request import Tree
 from pacflow.data.store import Place, content_key
 from pacflow.errors import RunError, UserError
-from pacflow.storage.home import open_place
+from pacflow.storage.home import open_place, open_store
 from pacflow.tracking.connection import without_credentials
 
 _RESULT = "result.json"
 _SECONDS_BETWEEN = 1.0
+_DISK_FULL = ("No space left on device", "Disk quota exceeded", "disk is full")
 
 
 class Step:
     def __init__(self, run: str, name: str) -> None:
         self.run, self.name, self.status = RunFolder(run), name, StepStatus()
+        self.workers = self.run.place / "workers" / name  # where processes under torchrun leave word
         self._started = self._saved = time.monotonic()
         self._activity = (self._started, 0)  # when the current one began, and how much was done by then
 
@@ -43,11 +47,13 @@ class Step:
     def result(self, kind: str, ingredients: list[Any], make: Callable[[Place], dict[str, Any]]) -> Place:
         """The folder of the result that these ingredients give, made only if the store lacks it."""
         place = self.run.store / "results" / kind / content_key(*ingredients)
-        if (place / _RESULT).exists():
-            self.status.state = "reused"
-        else:
-            (place / _RESULT).write_json(make(place))  # written last, so only whole results are found
-        self.status.note = ""
+        made = False
+        if not (place / _RESULT).exists():
+            with place.lock(lambda: self.progress("waiting for another run that is making the same", 0, 1)):
+                if made := not (place / _RESULT).exists():
+                    (place / _RESULT).write_json(make(place))  # written last, so only whole results are found
+        self.status.state = "running" if made else "reused"
+        self.status.note, self.status.result = "", f"results/{kind}/{place.name}"
         return place
 
 
@@ -60,6 +66,20 @@ def keys(*uris: str) -> list[str]:
     return [uri.rpartition("/")[2] for uri in uris]
 
 
+def open_run(job: str, kind: Kind, read_form: Callable[[], Tree]) -> RunFolder:
+    """For a pipeline's first step. On a cluster there is no folder yet, and the run form holds the request."""
+    in_pod = IN_POD in os.environ or "KFP_POD_NAME" in os.environ
+    if in_pod and (lacking := [name for name in ("PACFLOW_STORE", "MLFLOW_TRACKING_URI") if not os.environ.get(name)]):
+        raise SystemExit(f"{lacking[0]} is not set, so all would be lost with this pod. Put it in pacflow's ConfigMap.")
+    if run := RunFolder.of_job(open_store(), job):
+        return run
+    try:
+        return RunFolder.create(open_store(), read_form(), kind, job)
+    except UserError:
+        with running(RunFolder.create(open_store(), {}, kind, job).place.uri, "configure"):
+            raise
+
+
 @contextmanager
 def running(run: str, name: str) -> Iterator[Step]:
     step = Step(run, name)
@@ -70,6 +90,7 @@ def running(run: str, name: str) -> Iterator[Step]:
         step.status.state, step.status.user_error = "failed", isinstance(error, UserError)
         step.status.note = explain(error)
         print(without_credentials(traceback.format_exc()), file=sys.stderr)  # Python's own would show a URI's password
+        print(step.status.note, file=sys.stderr)
         step.save()
         raise SystemExit(1) from None
     if step.status.state == "running":
@@ -84,7 +105,7 @@ def explain(error: Exception) -> str:
 def _cause(error: Exception) -> str:
     if isinstance(error, UserError | RunError):
         return str(error)
-    if isinstance(error, OSError) and error.errno == errno.ENOSPC:
+    if any(sign in str(error) for sign in _DISK_FULL):  # SQLite, safetensors and Python each have their own exception
         return "The disk is full. Free some space and run the same command again to continue."
     if isinstance(error, MemoryError) or "out of memory" in str(error) or "can't allocate memory" in str(error):
         return "There is too little memory. Lower train.batch_size, pretrain.batch_size or model.image_size."

@@ -1,9 +1,8 @@
-"""The program that torchrun starts once for each GPU."""
+"""The program that torchrun starts once for each GPU. It shares nothing with its step but the store."""
 
 import json
-import os
 import sys
-from pathlib import Path
+import time
 
 from pacflow.components.fitting import Job
 from pacflow.components.lifetime import end_with_caller
@@ -12,17 +11,18 @@ from pacflow.storage.home import open_place
 from pacflow.training import team
 
 
-def main(run: str, name: str, job: str, output: str, scratch: str) -> None:
-    end_with_caller()  # torchrun puts each worker in a session of its own
+def main(run: str, name: str, job: str, output: str, *flags: str) -> None:
+    if "--end-with-caller" in flags:  # torchrun puts each worker in a session of its own
+        end_with_caller()
     step = Step(run, name)
     try:
         with team.joined(step.run.plan.settings.gpus):
             result = Job(**json.loads(job)).run(step, open_place(output))
             if team.rank() == 0:
-                Path(scratch, "result").write_text(json.dumps(result))
+                (step.workers / "result.json").write_json(result)
     except Exception as error:
-        Path(scratch, f"error-{os.getpid()}").write_text(explain(error), "utf-8")
-        raise
+        (step.workers / f"error-{time.time_ns()}.json").write_json(explain(error))
+        raise SystemExit(explain(error)) from None
 
 
 if __name__ == "__main__":

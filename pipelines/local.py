@@ -1,4 +1,4 @@
-"""Running the pipeline on this machine, and judging the run by what its steps recorded."""
+"""Running a pipeline on this machine."""
 
 import os
 import signal
@@ -8,55 +8,52 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-from pacflow.components.run_folder import RunFolder, StepStatus
-from pacflow.config.request import Tree, validate
-from pacflow.errors import RunError, UserError
-from pacflow.storage.home import home, open_store
-from pacflow.tracking.connection import fail_quickly
+from pacflow.components.ending import end_run, judge
+from pacflow.components.ownership import owning
+from pacflow.components.run_folder import Ending, RunFolder
+from pacflow.errors import RunError
+from pacflow.storage.home import home
+from pacflow.tracking.connection import patient_environment
 
-Watch = Callable[[dict[str, StepStatus]], None]
+Watch = Callable[[RunFolder], None]
 _POLL_SECONDS = 0.5
+CANCELLED = "A person cancelled it."
 
 
-def run_locally(request: Tree, watch: Watch = lambda statuses: None) -> dict[str, Any]:
-    """Returns the run's outcome. Paths in the request are absolute."""
-    validate(request)
-    run = RunFolder.create(open_store(), request)
-    log = home() / "logs" / f"{run.place.name}.log"
+def log_file(run: RunFolder) -> Path:
+    return home() / "logs" / f"{run.id}.log"
+
+
+def run_locally(run: RunFolder, watch: Watch = lambda run: None, image: str = "") -> Ending:
+    with owning(run):
+        return run_owned(run, watch, image)
+
+
+def run_owned(run: RunFolder, watch: Watch = lambda run: None, image: str = "") -> Ending:
+    """With an image, each step runs in a container of it."""
     try:
-        _execute(run, log, watch)
+        if not run.cancellation.exists():
+            _execute(run, watch, image)
     except BaseException:
-        _close(run, "KILLED", "Interrupted.")
+        with suppress(RunError, OSError):  # the interruption is the thing to tell
+            end_run(run, Ending("KILLED", "Interrupted."))
         raise
-    statuses = run.statuses()
-    if "report" in statuses and statuses["report"].state == "done":
-        report = run.place / "report.html"
-        return {**(run.place / "outcome.json").read_json(), "report": str(report.fetch()), "folder": run.place.uri}
-
-    name, status = next(
-        ((name, status) for name, status in statuses.items() if status.state in ("failed", "running")),
-        ("next", StepStatus()),
-    )
-    cause = status.note if status.state == "failed" else "It ended without a word; it may have run out of memory."
-    _close(run, "FAILED", cause)
-    if status.user_error:
-        raise UserError(cause)
-    raise RunError(f"The {name} step failed. {cause}\nThe log is {log}")
+    return run.ending() or end_run(run, Ending("KILLED", CANCELLED) if run.cancellation.exists() else judge(run))
 
 
-def _execute(run: RunFolder, log: Path, watch: Watch) -> None:
-    log.parent.mkdir(parents=True, exist_ok=True)
-    environment = os.environ | {
+def _execute(run: RunFolder, watch: Watch, image: str) -> None:
+    log_file(run).parent.mkdir(parents=True, exist_ok=True)
+    environment = patient_environment() | {
         "PACFLOW_HOME": str(home()),
+        "PACFLOW_STORE": run.store.uri,
         "PYTHONSAFEPATH": "1",  # a file in the user's folder must not shadow a module
         "PYTHONUNBUFFERED": "1",
         "PYTHONUTF8": "1",
     }
-    with tempfile.TemporaryDirectory(prefix="pacflow-") as scratch, log.open("wb") as output:
+    with tempfile.TemporaryDirectory(prefix="pacflow-") as scratch, log_file(run).open("wb") as output:
         runner = subprocess.Popen(
-            [sys.executable, "-m", "pacflow.pipelines.local_runner", run.place.uri, scratch],
+            [sys.executable, "-m", "pacflow.pipelines.local_runner", run.place.uri, scratch, image],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
@@ -68,15 +65,19 @@ def _execute(run: RunFolder, log: Path, watch: Watch) -> None:
                 with suppress(subprocess.TimeoutExpired):
                     runner.wait(_POLL_SECONDS)
                 with suppress(RunError):  # the steps decide when an outage of the store has lasted too long
-                    watch(run.statuses())
+                    over = _is_over(run)
+                    watch(run)
+                    if over:
+                        break
         finally:
-            if runner.returncode is None:
+            with suppress(subprocess.TimeoutExpired):
+                runner.communicate(timeout=15)  # closing its input tells it to remove its containers, and end
+            with suppress(ProcessLookupError):
                 os.killpg(runner.pid, signal.SIGKILL)
-            runner.communicate()
+            runner.wait()
 
 
-def _close(run: RunFolder, status: str, cause: str) -> None:
-    with suppress(RunError):  # the run's own failure is the one to tell
-        if run.has_plan():
-            fail_quickly()
-            run.plan.tracked.close(status, cause)
+def _is_over(run: RunFolder) -> bool:
+    """A run that stops at its first step need not wait until the libraries have loaded for its exit handler."""
+    first = run.statuses().get("configure")
+    return bool(first and first.state in ("failed", "skipped")) or run.cancellation.exists() or not run.marker.exists()

@@ -1,4 +1,4 @@
-"""The program that runs the pipeline through `kfp.local`, one subprocess a step.
+"""The program that runs a pipeline through `kfp.local`, one process or container a step.
 
 It is a process of its own because kfp prints, patches and configures logging for the whole interpreter.
 """
@@ -7,19 +7,38 @@ import os
 import sys
 from pathlib import Path
 
-from kfp import local
-
 from pacflow.components.lifetime import end_with_caller
-from pacflow.pipelines.adapt import adapt
 
 
-def main(run: str, scratch: str) -> None:
-    end_with_caller()  # the steps share this process group
-    # kfp pastes the interpreter's path, unquoted, over every "python3" in a command, arguments included.
-    os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
-    sys.executable = "python3"
-    local.init(local.SubprocessRunner(use_venv=False), f"{scratch}/outputs", f"{scratch}/workspace")
-    adapt(run=run)
+def main(uri: str, scratch: str, image: str = "") -> None:
+    from kfp import local
+
+    from pacflow.components.run_folder import RunFolder
+    from pacflow.pipelines import graphs
+
+    run = RunFolder(uri)
+    parallelism = int(run.request().get("parallelism", 1))
+    if parallelism > 1:  # kfp runs two cells at most
+        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // 2)))
+    if image:
+        from pacflow.pipelines.containers import contain_steps, remove_containers
+
+        end_with_caller(lambda: remove_containers(run))
+        contain_steps(run, image)
+    else:
+        from pacflow.pipelines.forking import fork_steps
+
+        end_with_caller()  # the steps share this process group
+        fork_steps()
+        # kfp pastes the interpreter's path, unquoted, over every "python3" in a command, arguments included.
+        os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
+        sys.executable = "python3"
+    runner = local.DockerRunner() if image else local.SubprocessRunner(use_venv=False)
+    local.init(runner, f"{scratch}/outputs", f"{scratch}/workspace")
+    if run.about.kind == "study":
+        graphs.study(parallelism, job=run.id)()
+    else:
+        graphs.adaptation(run.about.kind == "retrain", job=run.id)()
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ VERSION = 1
 def analyze(run: str, snapshot: str, pretrained: str, adapted: str, metrics: Metrics) -> str:
     with running(run, "analyze") as step:
         store, plan = step.run.store, step.run.plan
+        maps = step.run.about.kind != "cell"  # only a report shows them
 
         def make(_: Place) -> dict[str, Any]:
             from pacflow.evaluation import analysis
@@ -29,9 +30,9 @@ def analyze(run: str, snapshot: str, pretrained: str, adapted: str, metrics: Met
                 stages["pretrained"] = open_model(step, pretrained).features
             stages["adapted"] = model.features
             data = Snapshot.load(open_place(snapshot), with_answers=True)
-            return analysis.analyze(data, stages, model.probabilities, plan.settings.seed)
+            return analysis.analyze(data, stages, model.probabilities, plan.settings.seed, maps)
 
-        uri = step.result("analyze", [VERSION, keys(snapshot, pretrained, adapted)], make).uri
+        uri = step.result("analyze", [VERSION, keys(snapshot, pretrained, adapted), maps], make).uri
         found = read_result(uri)
         metrics.metadata.update(analysis_metrics(found))
         if all(distances := [stage["bhattacharyya"] for stage in found["stages"].values()]):

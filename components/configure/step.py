@@ -1,46 +1,87 @@
-import os
-import shutil
 from importlib.metadata import version
 
-from pacflow.components.run_folder import Plan
-from pacflow.components.running import running
+from pacflow.components.configure.request import Completed, complete, fit_to_cluster, read_form
+from pacflow.components.ending import end_run, judge, sweep
+from pacflow.components.run_folder import Plan, RunFolder
+from pacflow.components.running import Step, open_run, running
+from pacflow.config.cluster import Cluster
 from pacflow.config.presets import resolve
-from pacflow.config.request import flatten, overlay, validate
-from pacflow.data.survey import survey
-from pacflow.models.origin import WEIGHTS_SUFFIXES, architecture_of_file, starting_key
-from pacflow.tracking.connection import fail_quickly
+from pacflow.config.request import flatten, validate, without
+from pacflow.config.settings import Settings
+from pacflow.data.ledger import ModelFolder
+from pacflow.data.store import content_key
+from pacflow.data.survey import Survey, survey
+from pacflow.models.origin import gpus_here, starting_key
+from pacflow.tracking.connection import fail_quickly, shown_uri
 from pacflow.tracking.runs import TrackedRun
 
 
-def configure(run: str) -> str:
-    with running(run, "configure") as step:
-        folder, files = step.run, step.run.store.files
-        request = folder.request()
-        asked = validate(request)
-        found = survey(files, asked.data)
-        if (file := asked.model.backbone).endswith(WEIGHTS_SUFFIXES):
-            request = overlay(request, {"model": {"backbone": architecture_of_file(file), "weights": file}})
-        gpus = _gpus_here() if asked.gpus is None else asked.gpus
-        settings, recipe = resolve(request, found.sizes, gpus)
-        weights_key = starting_key(files, settings)
-        listing = folder.place / "listing.json"
-        listing.write_json(vars(found))
-        if not folder.has_plan():  # a retried step keeps its MLflow run
-            fail_quickly()
-            tracked = TrackedRun.open(
-                os.environ.get("MLFLOW_EXPERIMENT_NAME") or settings.name,
-                f"{settings.name} {folder.place.name}",
-                dict(flatten(settings.model_dump())),
-                {"pacflow.folder": run, "pacflow.version": version("pacflow"), "mlflow.note.content": recipe},
-            )
-            folder.save_plan(Plan(settings, recipe, weights_key, tracked))
-        step.status.note = recipe
-        return listing.uri
+def configure(job: str, retrain: bool, form: dict[str, str], overrides: str) -> str:
+    run = open_run(job, "retrain" if retrain else "run", lambda: read_form(form, overrides))
+    with running(run.place.uri, "configure") as step:
+        if not run.has_plan():  # a retried step keeps its plan, and so its MLflow run
+            _plan(step)
+        if step.status.state != "skipped":
+            step.status.note = run.plan.recipe
+            return run.place.uri
+    if run.about.kind == "cell":
+        end_run(run, judge(run))
+    return ""
 
 
-def _gpus_here() -> int:
-    if not shutil.which("nvidia-smi"):  # spares importing torch
-        return 0
-    import torch
+def _plan(step: Step) -> None:
+    run, store, kind = step.run, step.run.store, step.run.about.kind
+    fail_quickly()
+    completed = complete(store, run.request(), inherits=kind == "retrain")
+    request = fit_to_cluster(completed.request, Cluster.around_this_step())
+    asked = validate(request)
+    model = ModelFolder(store, asked.name)
+    found = survey(store.files, asked.data, [] if kind == "cell" else model.added_images())
+    if reason := _nothing_new(model, completed, found, asked.retrain.min_changes):
+        step.status.state, step.status.note = "skipped", reason
+        return
+    settings, recipe = resolve(request, found.sizes, gpus_here() if asked.gpus is None else asked.gpus)
+    weights_key = starting_key(store.files, settings)
+    run.listing.write_json(vars(found))
 
-    return min(1, torch.cuda.device_count())
+    with (store / "active").lock():  # gc holds this while it removes things
+        sweep(store)
+        same = (
+            store
+            / "repeats"
+            / content_key(version("pacflow"), shown_uri(), kind == "cell", settings.in_use(), weights_key, vars(found))
+        )
+        earlier = RunFolder.named(store, same.read_json_or("none"))
+        ending = earlier.ending()
+        if kind == "cell" and ending and ending.status == "FINISHED":
+            run.outcome.write_json(earlier.outcome.read_json())
+            step.status.state, step.status.note = "skipped", "An earlier study ran it."
+            return
+        cut_short = earlier.plan.tracked if ending and ending.status in ("FAILED", "KILLED") else None
+        tracked = _track(run, settings, recipe, cut_short)
+        run.save_plan(Plan(settings, recipe, weights_key, tracked, completed.asked, completed.champion_run))
+        same.write_json(run.id)
+
+
+def _nothing_new(model: ModelFolder, completed: Completed, found: Survey, needed: int) -> str | None:
+    latest = model.latest.read_json_or(None) if completed.champion_run else None
+    if latest is None:
+        return None
+    now, before = (
+        {key: str(value) for key, value in flatten(without(request, "retrain"))}
+        for request in (completed.asked, latest["request"])
+    )
+    changes = found.changes_since(Survey.from_dict(latest["listing"]))
+    if now != before or changes >= needed:
+        return None
+    few = f" Only {changes:,} files changed, and retrain.min_changes is {needed:,}." if changes else ""
+    return f"There is no new data for {model.place.name}.{few}"
+
+
+def _track(run: RunFolder, settings: Settings, recipe: str, cut_short: TrackedRun | None) -> TrackedRun:
+    tags = {"pacflow.folder": run.place.uri, "pacflow.version": version("pacflow"), "mlflow.note.content": recipe}
+    if run.about.job:
+        tags["pacflow.kubeflow_run"] = run.about.job
+    if cut_short and cut_short.reopen(tags):
+        return cut_short
+    return TrackedRun.open(settings.name, f"{settings.name} {run.id}", dict(flatten(settings.in_use())), tags)

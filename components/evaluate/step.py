@@ -9,7 +9,7 @@ from pacflow.data.store import Place
 from pacflow.evaluation.summary import evaluation_metrics
 from pacflow.storage.home import open_place
 
-VERSION = 1
+VERSION = 2
 
 
 def evaluate(
@@ -21,7 +21,9 @@ def evaluate(
             from pacflow.evaluation.comparison import compare
 
             data = Snapshot.load(open_place(snapshot), with_answers=True)
-            return compare(data, open_model(step, baseline), open_model(step, adapted))
+            return compare(
+                data, open_model(step, baseline), open_model(step, adapted), step.run.plan.settings.model.frozen
+            )
 
         uri = step.result("evaluate", [VERSION, keys(snapshot, baseline, adapted)], make).uri
         evaluation = read_result(uri)

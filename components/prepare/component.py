@@ -4,8 +4,8 @@ from pacflow.components.declaration import component
 
 
 @component
-def prepare(run: str, listing: str, counts: Output[Metrics]) -> str:
+def prepare(run: str, counts: Output[Metrics]) -> str:
     """Decode the new images into shards and give each a role. Returns the snapshot."""
     from pacflow.components.prepare.step import prepare
 
-    return prepare(run, listing, counts)
+    return prepare(run, counts)

@@ -5,17 +5,18 @@ from kfp.dsl import Metrics
 
 from pacflow.components.running import running
 from pacflow.data import preparation
+from pacflow.data.ledger import ModelFolder
 from pacflow.data.store import Place
 from pacflow.data.survey import Survey
-from pacflow.storage.home import open_place
 
 VERSION = 1
 
 
-def prepare(run: str, listing: str, counts: Metrics) -> str:
+def prepare(run: str, counts: Metrics) -> str:
     with running(run, "prepare") as step:
-        found = Survey.from_dict(open_place(listing).read_json())
-        snapshot, summary, decoded = preparation.prepare(step.run.store, found, step.run.plan.settings, step.progress)
+        store, settings, found = step.run.store, step.run.plan.settings, Survey.from_dict(step.run.listing.read_json())
+        model = None if step.run.about.kind == "cell" else ModelFolder(store, settings.name)
+        snapshot, summary, decoded = preparation.prepare(store, found, settings, step.progress, model)
 
         def make(place: Place) -> dict[str, Any]:
             snapshot.save(place)

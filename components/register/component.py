@@ -2,8 +2,8 @@ from pacflow.components.declaration import component
 
 
 @component
-def register(run: str, baseline: str, adapted: str, evaluation: str) -> str:
+def register(run: str, snapshot: str, baseline: str, adapted: str, evaluation: str) -> str:
     """Register the chosen model in MLflow. Returns the registration."""
     from pacflow.components.register.step import register
 
-    return register(run, baseline, adapted, evaluation)
+    return register(run, snapshot, baseline, adapted, evaluation)

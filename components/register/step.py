@@ -1,14 +1,15 @@
-from dataclasses import asdict
-
-from pacflow.components.running import read_result, running
+from pacflow.components.running import keys, read_result, running
+from pacflow.data.ledger import ModelFolder
+from pacflow.data.snapshot import Snapshot
 from pacflow.models.stored import StoredModel
 from pacflow.registry import versions
 from pacflow.storage.home import open_place
 
 
-def register(run: str, baseline: str, adapted: str, evaluation: str) -> str:
+def register(run: str, snapshot: str, baseline: str, adapted: str, evaluation: str) -> str:
     with running(run, "register") as step:
-        plan, choice = step.run.plan, read_result(evaluation)["choice"]
+        plan, evaluated, data = step.run.plan, read_result(evaluation), Snapshot.load(open_place(snapshot))
+        choice = evaluated["choice"]
         is_baseline = choice["model"] == "baseline"
         settings = plan.settings.baseline() if is_baseline else plan.settings
         folder = open_place(baseline if is_baseline else adapted)
@@ -17,17 +18,18 @@ def register(run: str, baseline: str, adapted: str, evaluation: str) -> str:
             "pretext": settings.pretext,
             "backbone": settings.model.backbone,
             "choice": choice["reason"],
+            versions.SNAPSHOT: keys(snapshot)[0],
+            versions.LABELS: data.digest("labeled"),
+            versions.RUN: step.run.id,
         }
-        model = StoredModel.open(step.run.store, folder)
-        version = versions.register(plan.tracked, settings.name, model, folder.name, tags)
-        standing = (
-            "It is the champion."
-            if version.is_champion
-            else "It is the challenger: the champion stays until you move that alias in MLflow."
-        )
-        record = step.run.place / "registration.json"
-        record.write_json({**asdict(version), "uri": version.uri, "standing": standing})
-        step.status.state, step.status.note = "done" if version.is_new else "reused", version.uri
+        model = StoredModel.open(step.run.store, folder).softened(evaluated["softening"])
+        with ModelFolder(step.run.store, settings.name).editing() as ledger:  # and no two runs take one number
+            version, is_new = versions.register(plan.tracked, settings.name, model, folder.name, tags)
+            for record in (ledger.taught[image] for image in data.images("labeled") if image in ledger.taught):
+                record["versions"] = sorted({*record["versions"], version.number})
+        record_file = step.run.place / "registration.json"
+        record_file.write_json({"number": version.number, "model_id": version.model_id, "uri": version.uri})
+        step.status.state, step.status.note = "done" if is_new else "reused", version.uri
         if is_baseline:
             step.status.notices = [f"The baseline is registered. {choice['reason']}"]
-        return record.uri
+        return record_file.uri

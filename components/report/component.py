@@ -4,21 +4,8 @@ from pacflow.components.declaration import component
 
 
 @component
-def report(
-    run: str,
-    snapshot: str,
-    pretrained: str,
-    baseline: str,
-    trained: str,
-    adapted: str,
-    evaluation: str,
-    analysis: str,
-    registration: str,
-    page: Output[HTML],
-) -> None:
-    """Write the report, log everything to MLflow and close the run."""
+def report(run: str, registration: str, decision: str, page: Output[HTML]) -> None:
+    """Write the report, and log everything to MLflow."""
     from pacflow.components.report.step import report
 
-    models = {"pretrain": pretrained, "baseline": baseline, "train": trained}
-    models["finetune"] = adapted if adapted != trained else ""
-    report(run, snapshot, models, evaluation, analysis, registration, page)
+    report(run, registration, decision, page)

@@ -20,7 +20,9 @@ def train(run: str, name: str, snapshot: str, start: str, metrics: Metrics) -> s
             settings.method,
             data.digest("source", "labeled", "validation"),
             data.digest("unlabeled") if settings.adapts else None,
-            settings.consistency.model_dump() if settings.method != "s+t" else None,
+            settings.options("train"),
+            settings.auxiliary,
+            settings.pretrain.model_dump() if "rotation" in settings.auxiliary else None,
         ]
         model = Job("finetune" if name == "finetune" else "train", snapshot, start).result(step, ingredients).uri
         result = read_result(model)

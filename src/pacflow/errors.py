@@ -7,3 +7,8 @@ class UserError(Exception):
 
 class RunError(Exception):
     """A failure with a known cause that is not the user's mistake. The exit status is 1."""
+
+
+def refuse(message: str) -> None:
+    """What a run does about a problem with its data. A check lists them all instead."""
+    raise UserError(message)

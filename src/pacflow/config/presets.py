@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from pacflow.config.datasets import DATASETS
 from pacflow.config.request import Tree, overlay, validate
 from pacflow.config.settings import Settings
 from pacflow.errors import UserError
@@ -24,6 +25,17 @@ _PAPER: dict[str, Tree] = {
         "train": {"steps": 50_000},
     },
 }
+_PRETRAINING: dict[str, Tree] = {
+    "moco": {"steps": 5000, "batch_size": 32},
+    "simsiam": {
+        "steps": 6800,
+        "batch_size": 128,
+        "head_learning_rate": 0.05,
+        "weight_decay": 1e-4,
+        "schedule": "cosine",
+    },
+}
+_SHORT_RUN = 5000  # steps, below which the published ramps and warm-ups would never end, and are shortened to match
 _ADAPTER_LOOP = {
     "optimizer": "adamw",
     "schedule": "cosine",
@@ -66,35 +78,78 @@ class Sizes(NamedTuple):
     classes: int
 
 
+def with_data_defaults(request: Tree) -> Tree:
+    """What the preset decides before the inputs are listed. The paper trains on every label and every image."""
+    paper = {"data": {"holdout_share": 0, "max_unlabeled": 100_000}}  # more than any of its data sets has
+    return overlay(paper, request) if request.get("preset") == "paper" else request
+
+
 def resolve(request: Tree, sizes: Sizes, gpus: int) -> tuple[Settings, str]:
     """The full settings for a request, and a sentence that says what was chosen."""
     asked = validate(request)
     given = asked.model.model_fields_set
     from_scratch = asked.model.weights == "random" or asked.model.backbone == "convnet"
-    frozen = asked.model.frozen if "frozen" in given else asked.preset != "paper" and not from_scratch
+    could_freeze = asked.preset != "paper" and not from_scratch and not asked.needs_pixels
+    frozen = asked.model.frozen if "frozen" in given else could_freeze
     if frozen:
         backbone = LARGE_BACKBONE if gpus and asked.preset == "auto" else SMALL_BACKBONE
         backbone = asked.model.backbone if "backbone" in given else backbone
         recipe = overlay(_FROZEN, {"model": {"backbone": backbone}}, _frozen_budget(asked, backbone, sizes, gpus))
     else:
-        family = asked.model.backbone.partition(".")[0]
-        recipe = _PAPER.get(family, _PAPER["vgg16"])  # other backbones take the paper's shortest recipe
+        recipe = _paper_recipe(asked)
     if asked.model.backbone == "convnet":
         recipe = overlay(recipe, {"model": {"weights": "random", "image_size": 32}})
     if asked.method != "pac":
         recipe = overlay(recipe, {"pretext": "none"})
 
-    model = validate(overlay(recipe, request)).model
+    if (perturbation := asked.consistency.perturbation) in ("randaugment", "jitter"):
+        recipe = overlay(recipe, {"augment": {name: name == perturbation for name in ("randaugment", "jitter")}})
+
+    so_far = validate(overlay(recipe, request))
+    model, recipe = so_far.model, overlay(recipe, _ramps(so_far.train.steps))
     margin = 1 if frozen else 8 / 7
     stored = 256 if model.image_size == 227 and not frozen else round(model.image_size * margin)
     settings = validate(
         overlay(recipe, {"gpus": gpus, "processes": max(1, gpus), "model": {"stored_size": stored}}, request)
     )
+    _refuse_contradictions(settings)
+    return settings, _describe(settings, sizes.images)
+
+
+def _refuse_contradictions(settings: Settings) -> None:
+    method = settings.method.upper()
+    if settings.needs_pixels and settings.model.frozen:
+        raise UserError(f"{'VAT' if settings.uses_vat else method} changes pixels, so model.frozen must be false.")
+    if settings.method in ("dann", "cdan", "sla") and not settings.data.source:
+        raise UserError(f"{method} needs source images. Give --source, or choose another --method.")
+    if settings.method in ("cr", "pac") and "consistency" in settings.auxiliary:
+        raise UserError(f"{method} is consistency training already. Take consistency out of auxiliary.")
     if settings.model.stored_size < settings.model.image_size:
         raise UserError(f"model.stored_size must be at least model.image_size, which is {settings.model.image_size}.")
     if settings.gpus and settings.processes != settings.gpus:
         raise UserError("On GPUs there is one process for each. Set gpus, and leave processes out.")
-    return settings, _describe(settings, sizes.images)
+
+
+def _paper_recipe(asked: Settings) -> Tree:
+    family = asked.model.backbone.partition(".")[0]
+    recipe = _PAPER.get(family, _PAPER["vgg16"])  # other backbones take the paper's shortest recipe
+    if asked.pretext in _PRETRAINING:
+        recipe = recipe | {"pretrain": _PRETRAINING[asked.pretext]}
+    if asked.method == "ape":
+        batch_size, limit = {"resnet34": (16, 0.5), "alexnet": (24, 0.3)}.get(family, (24, 0.5))
+        recipe = overlay(recipe, {"train": {"batch_size": batch_size}, "ape": {"entropy_limit": limit}})
+    if asked.method == "cdac":
+        recipe = overlay(recipe, {"model": {"head_width": 0}})
+    if dataset := DATASETS.get(asked.data.dataset or ""):
+        recipe = overlay(recipe, {"train": {"steps": dataset.steps_by_method.get(asked.method, dataset.steps)}})
+    return recipe
+
+
+def _ramps(steps: int) -> Tree:
+    if steps >= _SHORT_RUN:
+        return {}
+    sla = {"warmup_steps": steps // 5, "every": math.ceil(steps / 20)}
+    return {"adversary": {"ramp_steps": steps}, "cdac": {"ramp_steps": 2 * steps}, "sla": sla}
 
 
 def _frozen_budget(asked: Settings, backbone: str, sizes: Sizes, gpus: int) -> Tree:
@@ -121,9 +176,11 @@ def _describe(settings: Settings, images: int) -> str:
         "" if settings.pretext == "none" else f"{settings.pretrain.steps:,} steps of {settings.pretext}, then "
     )
     finetuning = f", then {settings.finetune.steps:,} that fine-tune the backbone" if settings.finetune.steps else ""
+    method = "BiAT (a reconstruction)" if settings.method == "biat" else settings.method.upper()
+    method += "".join(f" with {name}" for name in (*settings.auxiliary, *["VAT"] * settings.uses_vat))
     hardware = {0: "the CPU", 1: "a GPU"}.get(settings.gpus or 0, f"{settings.gpus} GPUs")
     return (
         f"Preset {settings.preset}, for {images:,} images on {hardware}: "
         f"{model.backbone} at {model.image_size} px, {'frozen under an adapter' if model.frozen else 'trained whole'}; "
-        f"{pretraining}{settings.train.steps:,} steps of {settings.method.upper()}{finetuning}."
+        f"{pretraining}{settings.train.steps:,} steps of {method}{finetuning}."
     )

@@ -1,18 +1,22 @@
 """What the user asked for: a config file, overlaid by options, overlaid by `--set`."""
 
 import difflib
+import json
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from pacflow.config.settings import Settings
+from pacflow.config.settings import NAME, Settings
 from pacflow.config.text import as_text
 from pacflow.errors import UserError
 
 Tree = dict[str, Any]
+Parsed = TypeVar("Parsed", bound=BaseModel)
+_NAME_RULE = "use letters, digits, spaces and . _ + -"
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -39,14 +43,22 @@ def _parse(text: str, what: str) -> Any:
         raise UserError(f"{what}: not valid YAML: {str(error).splitlines()[0]}.") from None
 
 
-def read_config(path: Path) -> Tree:
-    try:
-        tree = _parse(as_text(path.read_bytes(), str(path)), str(path)) or {}
-    except OSError as error:
-        raise UserError(f"The config file {path} cannot be read: {error.strerror}.") from None
+def parse_tree(text: str, what: str) -> Tree:
+    tree = _parse(text, what) or {}
     if not isinstance(tree, dict):
-        raise UserError(f"{path} must hold settings, one 'key: value' a line.")
-    return nest(dict(flatten(tree)))
+        raise UserError(f"{what} must hold settings, one 'key: value' a line.")
+    return tree
+
+
+def read_tree(path: Path) -> Tree:
+    try:
+        return parse_tree(as_text(path.read_bytes(), str(path)), str(path))
+    except OSError as error:
+        raise UserError(f"The file {path} cannot be read: {error.strerror}.") from None
+
+
+def read_config(path: Path) -> Tree:
+    return nest(dict(flatten(read_tree(path))))
 
 
 def parse_assignments(assignments: Iterable[str]) -> Tree:
@@ -57,6 +69,25 @@ def parse_assignments(assignments: Iterable[str]) -> Tree:
             raise UserError(f"--set {assignment}: write KEY=VALUE, such as train.steps=500.")
         values[key.strip()] = _parse(value, f"--set {key}") if value.lstrip().startswith("[") else value
     return nest(values)
+
+
+def as_assignments(tree: Tree) -> list[str]:
+    """What `parse_assignments` reads back."""
+    return [
+        f"{key}={json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value}"
+        for key, value in flatten(tree)
+    ]
+
+
+def without(tree: Tree, *unwanted: str) -> Tree:
+    """Each is a dotted key, or a whole section."""
+    return nest({key: value for key, value in flatten(tree) if not {key, key.partition(".")[0]} & set(unwanted)})
+
+
+def model_name(name: object) -> str:
+    if not isinstance(name, str) or not re.fullmatch(NAME, name):
+        raise UserError(f"name cannot be {name!r}: {_NAME_RULE}.")
+    return name
 
 
 def nest(values: dict[str, Any]) -> Tree:
@@ -87,6 +118,16 @@ def overlay(under: Tree, *overs: Tree) -> Tree:
     return merged
 
 
+def validate_partly(tree: Tree) -> None:
+    """For a request whose inputs will be filled in later."""
+    stand_in = {"target": "later"} if {"target", "shots"} & set(_data(tree)) else {"source": "a", "unlabeled": "b"}
+    validate(overlay({"data": {} if "dataset" in _data(tree) else stand_in}, tree))
+
+
+def _data(tree: Tree) -> Tree:
+    return tree["data"] if isinstance(tree.get("data"), dict) else {}
+
+
 def validate(tree: Tree) -> Settings:
     known = [key for key, _ in describe()]
     for key, _ in flatten(tree):
@@ -96,8 +137,12 @@ def validate(tree: Tree) -> Settings:
             similar = difflib.get_close_matches(key, similar or known, n=1, cutoff=0 if similar else 0.6)
             hint = f"Did you mean {similar[0]}?" if similar else "'pacflow settings' lists them all."
             raise UserError(f"Unknown setting {key}. {hint}")
+    return parse_section(Settings, overlay({"data": {}}, tree))
+
+
+def parse_section(section: type[Parsed], tree: Tree) -> Parsed:
     try:
-        return Settings.model_validate(overlay({"data": {}}, tree))
+        return section.model_validate(tree)
     except ValidationError as error:
         raise UserError("\n".join(map(_explain, error.errors()))) from None
 
@@ -115,5 +160,8 @@ def _explain(error: Any) -> str:
     if error["type"] == "value_error":
         message = str(error["ctx"]["error"])
         return f"{message[0].upper()}{message[1:]}."
-    problem = "use letters, digits, spaces and . _ + -" if error["type"] == "string_pattern_mismatch" else error["msg"]
-    return f"{'.'.join(map(str, error['loc']))} cannot be {error['input']!r}: {problem[0].lower()}{problem[1:]}."
+    key = ".".join(map(str, error["loc"]))
+    if error["type"] in ("missing", "extra_forbidden"):
+        return f"{key} is {'missing' if error['type'] == 'missing' else 'not a known key'}."
+    problem = _NAME_RULE if error["type"] == "string_pattern_mismatch" else error["msg"]
+    return f"{key} cannot be {error['input']!r}: {problem[0].lower()}{problem[1:]}."

@@ -1,16 +1,18 @@
 """Every setting. The defaults here are the paper's; a preset overlays them, and the user overlays the preset."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, field_validator, model_validator
+
+from pacflow.config import method_settings as methods
+from pacflow.config.datasets import DatasetName
+from pacflow.config.section import Section
 
 Preset = Literal["auto", "fast", "paper"]
 Stage = Literal["pretrain", "train", "finetune"]
 INPUTS = ("source", "labeled", "unlabeled", "target", "validation", "test")
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+LOCATIONS = {f"data.{name}" for name in (*INPUTS, "root")}
+NAME = r"^\w[\w .+-]{0,99}$"
 
 
 class DataSettings(Section):
@@ -24,11 +26,22 @@ class DataSettings(Section):
     validation_shots: int = Field(0, ge=0, description="Validation images a class to draw from the target.")
     test_share: float = Field(0.2, ge=0, lt=1, description="Share of the rest of the target to hold out.")
     root: str | None = Field(None, description="The folder that the paths in label files start from.")
+    dataset: DatasetName | None = Field(None, description="office31, office-home, domainnet or visda17, at data.root.")
+    source_domain: str | None = Field(None, description="The data set's source domain, or none.")
+    target_domain: str | None = Field(None, description="The data set's target domain.")
     new_classes: list[str] = Field([], description="Target classes that are new, though named much like source ones.")
     max_unreadable_share: float = Field(0.05, ge=0, le=1, description="Share of an input that may be unreadable.")
+    max_unlabeled: int = Field(20_000, ge=0, description="The most unlabelled images to use; 0 for no limit.")
+    half_life_days: float = Field(7, gt=0, description="Past that limit, the age at which an image's chance halves.")
+    holdout_share: float = Field(0.3, ge=0, lt=1, description="Share of further labels that only the gate may read.")
+    holdout_after: int = Field(5, ge=1, description="Labelled target images of each class that always train.")
 
     @model_validator(mode="after")
     def _has_a_target(self) -> Self:
+        if self.dataset:
+            if not (self.root and self.target_domain):
+                raise ValueError("data.dataset needs data.root and data.target_domain")
+            return self
         if self.target and (self.labeled or self.unlabeled):
             raise ValueError("give either --target, or --labeled and --unlabeled, but not both")
         if not self.target and not self.unlabeled:
@@ -97,27 +110,30 @@ class FinetuneSettings(TrainSettings):
     share: float = Field(1 / 3, gt=0, le=1, description="Share of the backbone's weights to train, from its end.")
 
 
-class ConsistencySettings(Section):
-    threshold: float = Field(0.9, ge=0, le=1, description="Confidence that a pseudo-label must exceed.")
-    weight: float = Field(1.0, ge=0, description="Of the consistency loss.")
-    unlabeled_ratio: int = Field(2, ge=1, description="Unlabelled images a step, as a multiple of the batch size.")
-    labeled_view: Literal["weak", "strong"] = Field("strong", description="How labelled images are shown.")
-    warmup_share: float = Field(0.0, ge=0, lt=1, description="Share of the steps that use labelled images alone.")
-    sharpen: float = Field(1.0, ge=1, description="Pseudo-labels are raised to this power; 1 leaves them as they are.")
-    smoothing: float = Field(0.0, ge=0, lt=1, description="How much of a pseudo-label comes from similar images.")
-    neighbours: int = Field(10, ge=1, description="Similar images that smoothing joins each image to.")
-    alignment: float = Field(0.0, ge=0, le=1, description="How far smoothed labels even out nearly even classes.")
-    relabelings: int = Field(6, ge=1, description="How many times smoothed pseudo-labels are worked out.")
+class GateSettings(Section):
+    unverified: Literal["promote", "wait"] = Field(
+        "promote", description="With too small a holdout: promote on label-free checks, or wait for a person."
+    )
+    min_holdout: int = Field(100, ge=1, description="Holdout images from which on a challenger must prove itself.")
+    significance: float = Field(0.05, gt=0, lt=0.5, description="The chance of promoting a challenger no better.")
+
+
+class RetrainSettings(Section):
+    min_changes: int = Field(1, ge=1, description="New, changed or deleted files that make retraining worth while.")
+    reuse_share: float = Field(0.5, gt=0, le=1, description="Share of images in common at which pretraining is reused.")
+    keep_versions: int = Field(0, ge=0, description="Afterwards run gc, keeping so many versions; 0 for never.")
 
 
 class Settings(Section):
-    name: str = Field("pacflow", pattern=r"^\w[\w .+-]{0,99}$", description="Names the model and its experiment.")
+    name: str = Field("pacflow", pattern=NAME, description="Names the model and its experiment.")
     preset: Preset = Field("auto", description="auto, fast or paper.")
-    method: Literal["s+t", "cr", "pac"] = Field("pac", description="pac, cr (consistency alone) or s+t (labels alone).")
-    pretext: Literal["rotation", "none"] = Field("rotation", description="The pretraining task.")
+    method: methods.Method = Field("pac", description="pac, cr (consistency alone), s+t (labels alone) or a rival.")
+    pretext: methods.Pretext = Field("rotation", description="Pretraining: rotation, moco, simsiam or none.")
+    auxiliary: list[Literal["consistency", "rotation"]] = Field([], description="Losses to add to the method's own.")
     seed: int = Field(0, ge=0, lt=2**31, description="Decides the split, the batches and every random weight.")
     gpus: int | None = Field(None, ge=0, description="GPUs to train on; by default one, if there is any.")
     processes: int = Field(1, ge=1, description="Processes that share each batch; by default one for each GPU.")
+    nodes: int = Field(1, ge=1, description="Machines that train together on a cluster, each with that many GPUs.")
     cuda_graphs: bool = Field(True, description="On a GPU, record the step once and replay it.")
     checkpoint_seconds: float = Field(120, ge=0, description="Time between checkpoints.")
     data: DataSettings
@@ -127,12 +143,52 @@ class Settings(Section):
     pretrain: PretrainSettings = PretrainSettings()
     train: TrainSettings = TrainSettings()
     finetune: FinetuneSettings = FinetuneSettings()
-    consistency: ConsistencySettings = ConsistencySettings()
+    consistency: methods.ConsistencySettings = methods.ConsistencySettings()
+    vat: methods.VatSettings = methods.VatSettings()
+    entropy: methods.EntropySettings = methods.EntropySettings()
+    adversary: methods.AdversarySettings = methods.AdversarySettings()
+    adr: methods.AdrSettings = methods.AdrSettings()
+    ape: methods.ApeSettings = methods.ApeSettings()
+    cdac: methods.CdacSettings = methods.CdacSettings()
+    biat: methods.BiatSettings = methods.BiatSettings()
+    adamatch: methods.AdaMatchSettings = methods.AdaMatchSettings()
+    sla: methods.SlaSettings = methods.SlaSettings()
+    moco: methods.MocoSettings = methods.MocoSettings()
+    simsiam: methods.SimSiamSettings = methods.SimSiamSettings()
+    gate: GateSettings = GateSettings()
+    retrain: RetrainSettings = RetrainSettings()
+
+    @field_validator("auxiliary", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: Any) -> Any:
+        return [name for name in value.replace(",", " ").split() if name != "none"] if isinstance(value, str) else value
+
+    @property
+    def uses_vat(self) -> bool:
+        return self.method in ("cr", "pac") and self.consistency.perturbation == "vat"
+
+    @property
+    def needs_pixels(self) -> bool:
+        return self.method in ("ape", "biat") or self.uses_vat
+
+    def options(self, stage: Stage) -> dict[str, Any]:
+        """The sections that this stage's method, or pretext task, reads."""
+        names = [self.pretext] if stage == "pretrain" else [self.method, *self.auxiliary]
+        if "sla" in names:
+            names.append(self.sla.base)
+        if self.uses_vat and stage != "pretrain":
+            names.append("vat")
+        return self.model_dump(include={section for name in names for section in methods.SECTIONS_READ.get(name, ())})
+
+    def in_use(self) -> dict[str, Any]:
+        """Every setting but those of other methods."""
+        optional = {section for sections in methods.SECTIONS_READ.values() for section in sections}
+        return self.model_dump(exclude=optional) | self.options("pretrain") | self.options("train")
 
     @property
     def adapts(self) -> bool:
         """Whether the unlabelled images have any say in the model."""
-        return self.method != "s+t" or self.pretext != "none"
+        return self.method != "s+t" or self.pretext != "none" or bool(self.auxiliary)
 
     def trains_backbone(self, stage: Stage) -> bool:
         return stage == "finetune" or not self.model.frozen
@@ -143,4 +199,4 @@ class Settings(Section):
         return self.model_copy(update={"train": self.finetune, "consistency": consistency})
 
     def baseline(self) -> "Settings":
-        return self.model_copy(update={"method": "s+t", "pretext": "none"})
+        return self.model_copy(update={"method": "s+t", "pretext": "none", "auxiliary": []})

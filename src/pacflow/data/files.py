@@ -2,11 +2,14 @@
 
 import os
 import shutil
+import stat
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from filelock import FileLock, Timeout
 
 _SYSTEM_NAMES = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN"}
 
@@ -15,6 +18,7 @@ class FileInfo(NamedTuple):
     uri: str
     size: int
     stamp: str  # changes whenever the content may have
+    modified: float = 0.0  # seconds since 1970
 
 
 def is_hidden(name: str) -> bool:
@@ -48,12 +52,15 @@ def written_aside(path: Path) -> Iterator[Path]:
 class Files:
     def stat(self, uri: str) -> FileInfo | None:
         """The file's size and stamp, or None if it is missing or a folder."""
-        path = Path(uri)
-        if not path.is_file():
+        try:
+            status = os.stat(uri)  # noqa: PTH116 (a Path for each of a million files doubles the time of a listing)
+        except PermissionError:
+            raise
+        except (OSError, ValueError):
             return None
-        status = path.stat()
         # The change time catches a file replaced by a copy that kept its size and modification time.
-        return FileInfo(uri, status.st_size, f"{status.st_mtime_ns}-{status.st_ctime_ns}")
+        stamp = f"{status.st_mtime_ns}-{status.st_ctime_ns}"
+        return FileInfo(uri, status.st_size, stamp, status.st_mtime) if stat.S_ISREG(status.st_mode) else None
 
     def walk(self, uri: str) -> list[FileInfo]:
         """Every visible file below a folder, sorted. A broken link is listed, so that reading it reports it."""
@@ -63,13 +70,18 @@ class Files:
         real = folder.resolve()
         if real in ancestors:  # a link back up the tree
             return
-        for path in folder.iterdir():
-            if is_hidden(path.name):
+        for entry in os.scandir(folder):
+            if is_hidden(entry.name):
                 continue
-            if path.is_dir():
-                yield from self._walk(path, ancestors | {real})
+            if entry.is_dir():
+                yield from self._walk(Path(entry), ancestors | {real})
             else:
-                yield self.stat(str(path)) or FileInfo(str(path), 0, "")
+                yield self.stat(entry.path) or FileInfo(entry.path, 0, "")
+
+    def children(self, uri: str) -> list[str]:
+        """The sorted names directly in a folder. Those of folders end in a slash."""
+        entries = os.scandir(uri) if Path(uri).is_dir() else []
+        return sorted(entry.name + "/" * entry.is_dir() for entry in entries if not is_hidden(entry.name))
 
     def read(self, uri: str) -> bytes:
         return Path(uri).read_bytes()
@@ -87,4 +99,25 @@ class Files:
         return Path(uri)
 
     def delete(self, uri: str) -> None:
-        Path(uri).unlink(missing_ok=True)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            Path(uri).unlink()
+
+    def remove(self, uri: str) -> None:
+        if Path(uri).is_dir():
+            shutil.rmtree(uri)
+        self.delete(uri)
+
+    @contextmanager
+    def lock(self, uri: str, waiting: Callable[[], None]) -> Iterator[None]:
+        """Held by one process at a time, and freed if that one dies. `waiting` is called while another has it."""
+        Path(uri).parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(uri)
+        while not lock.is_locked:
+            with suppress(Timeout):
+                lock.acquire(timeout=1)
+                break
+            waiting()
+        try:
+            yield
+        finally:
+            lock.release()

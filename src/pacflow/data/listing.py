@@ -15,6 +15,7 @@ class Listed(NamedTuple):
     uri: str
     size: int
     stamp: str
+    modified: float
     label: str | None
 
 

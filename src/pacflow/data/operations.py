@@ -102,6 +102,24 @@ def _warp(images: Tensor, entries: dict[tuple[int, int], Tensor]) -> Tensor:
     return F.grid_sample(images.float(), grid, mode="nearest", align_corners=False).to(torch.uint8)
 
 
+def zoom(images: Tensor, boxes: Tensor, size: int) -> Tensor:
+    """Each box [B, 4] (width, height, left, top, as shares of the side) is stretched to `size`."""
+    scale, shift = boxes[:, :2], 2 * boxes[:, 2:] + boxes[:, :2] - 1
+    matrices = torch.cat([torch.diag_embed(scale), shift[:, :, None]], dim=2)
+    grid = F.affine_grid(matrices, [len(images), 3, size, size], align_corners=False)
+    return F.grid_sample(images.float(), grid, padding_mode="border", align_corners=False).round_().to(torch.uint8)
+
+
+def blur(images: Tensor, sigma: Tensor) -> Tensor:
+    reach = max(1, images.shape[-1] // 40)
+    line = torch.arange(-reach, reach + 1, device=images.device)
+    kernels = (-((line / sigma[:, None]) ** 2) / 2).softmax(dim=1).repeat_interleave(3, dim=0)
+    planes = F.pad(images.float(), [reach] * 4, mode="reflect").flatten(end_dim=1)
+    for kernel in kernels[:, None, None, :], kernels[:, None, :, None]:
+        planes = F.conv2d(planes, kernel, groups=len(kernels))
+    return planes.view(images.shape).round_().to(torch.uint8)
+
+
 def mirror(images: Tensor, _: Tensor) -> Tensor:
     return images.flip(-1)
 

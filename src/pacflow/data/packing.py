@@ -12,13 +12,14 @@ import numpy as np
 
 from pacflow.data.files import Files, is_remote
 from pacflow.data.listing import Listed
-from pacflow.data.shards import Shards
+from pacflow.data.shards import Shards, pixel_shards
 from pacflow.data.store import Place, content_key
 from pacflow.progress import Progress, silent
 from pacflow.standalone.decode import DecodeError, decode
 
 _SHARD_BYTES = 24 * 2**20  # small enough that the allocator reuses its memory from shard to shard
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_VISIBLE = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_CORES = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or _VISIBLE)  # a pod's share is set there
 
 
 class Read(NamedTuple):
@@ -62,12 +63,27 @@ def read_images(
             yield reads
 
 
+def ensure_pixels(store: Place, side: int, uris: dict[str, str]) -> set[str]:
+    """Decode those of these images, given with their URIs, that the store lacks at this size. Returns all it has."""
+    shards = pixel_shards(store, side)
+    lacking = [Listed(uris[image], 0, "", 0.0, None) for image in shards.missing(uris)]
+    for reads in read_images(store.files, lacking, side, shards.__contains__):
+        _append_new(shards, reads)
+    return {image for image in uris if image in shards}
+
+
+def _append_new(shards: Shards, reads: list[Read]) -> int:
+    if new := {read.image: read.pixels for read in reads if read.pixels is not None and read.image not in shards}:
+        shards.append(list(new), list(new.values()))
+    return len(new)
+
+
 def pack(
     store: Place, shards: Shards, location: str, listed: Sequence[Listed], side: int, progress: Progress = silent
 ) -> Packed:
     """Put a location's images in the shards. Its index of sizes and stamps spares rereading unchanged files."""
     index_file = store / "listings" / "v1" / f"{content_key(location)}.json"
-    index = index_file.read_json() if index_file.exists() else {}
+    index = index_file.read_json_or({})
     packed, unread = Packed(), {}
     for file in listed:
         size, stamp, image = index.get(file.uri, (None, None, None))
@@ -78,9 +94,7 @@ def pack(
 
     done = 0
     for reads in read_images(store.files, list(unread.values()), side, shards.__contains__):
-        if new := {read.image: read.pixels for read in reads if read.pixels is not None and read.image not in shards}:
-            shards.append(list(new), list(new.values()))
-        packed.decoded += len(new)
+        packed.decoded += _append_new(shards, reads)
         packed.images.update({read.file.uri: read.image for read in reads if not read.error})
         packed.errors.update({read.file.uri: read.error for read in reads if read.error})
         done += len(reads)

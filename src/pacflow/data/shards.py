@@ -3,12 +3,15 @@
 import io
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
+from pacflow.config.settings import AugmentSettings
 from pacflow.data.store import Place, content_key
 from pacflow.errors import RunError
+from pacflow.standalone.spec import BackboneSpec
 
 FORMAT = 1
 
@@ -20,6 +23,7 @@ class Shards:
         self._place = place / f"v{FORMAT}"
         self._rows: dict[str, tuple[str, int]] = {}
         self._paths: dict[str, Path] = {}
+        self.lengths: dict[str, int] = {}
         indexes = [file for file in self._place.walk() if file.name.endswith(".json")]
         with ThreadPoolExecutor(16) as pool:
             for index, images in zip(indexes, pool.map(Place.read_json, indexes), strict=True):
@@ -55,6 +59,26 @@ class Shards:
             taken[list(positions)] = arrays[list(rows)]
         return taken
 
+    def contents(self) -> dict[str, list[str]]:
+        """Each shard's images, by its name, less those that an earlier shard has too."""
+        found: dict[str, list[str]] = {shard: [] for shard in self.lengths}
+        for image, (shard, _) in self._rows.items():
+            found[shard].append(image)
+        return found
+
+    def size(self, shard: str) -> int:
+        return (self._place / f"{shard}.npy").size()
+
+    def thin(self, shards: list[str], saved: set[str]) -> None:
+        """Remove these shards, after copying some of their images to new ones."""
+        images, most = sorted(saved, key=self._rows.__getitem__), max(self.lengths.values())
+        parts = [images[start : start + most] for start in range(0, len(images), most)]
+        for part in parts:
+            self.append(part, list(self.take(part)))
+        for shard in set(shards) - set(map(content_key, parts)):
+            for suffix in "json", "npy":
+                (self._place / f"{shard}.{suffix}").delete()
+
     def _open(self, shard: str) -> np.ndarray:
         file = self._place / f"{shard}.npy"
         try:
@@ -67,9 +91,18 @@ class Shards:
             ) from error
 
     def _index(self, shard: str, images: Sequence[str]) -> None:
+        self.lengths[shard] = len(images)
         for row, image in enumerate(images):
             self._rows.setdefault(image, (shard, row))
 
 
 def pixel_shards(store: Place, side: int) -> Shards:
-    return Shards(store / "pixels" / f"{side}px")
+    return Shards(pixel_folder(store, side))
+
+
+def pixel_folder(store: Place, side: int) -> Place:
+    return store / "pixels" / f"{side}px"
+
+
+def feature_folder(store: Place, spec: BackboneSpec, view: str, augment: AugmentSettings) -> Place:
+    return store / "features" / content_key(asdict(spec), view, None if view == "plain" else augment.model_dump())

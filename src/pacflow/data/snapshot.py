@@ -8,10 +8,10 @@ from typing import Literal, NamedTuple, Self
 from pacflow.data.store import Place, content_key
 
 FORMAT = 1
-Role = Literal["source", "labeled", "unlabeled", "validation", "test"]
+Role = Literal["source", "labeled", "unlabeled", "validation", "test", "holdout"]
 TRAINING_ROLES: tuple[Role, ...] = ("source", "labeled", "unlabeled")
-ROLES: tuple[Role, ...] = (*TRAINING_ROLES, "validation", "test")
-_ANSWER_ROLES = ("unlabeled", "test")
+ROLES: tuple[Role, ...] = (*TRAINING_ROLES, "validation", "test", "holdout")
+_ANSWER_ROLES: tuple[Role, ...] = ("unlabeled", "test", "holdout")
 
 
 class Entry(NamedTuple):
@@ -27,7 +27,7 @@ class Entry(NamedTuple):
 
 @dataclass
 class Snapshot:
-    """Labels of unlabelled and test images are stored apart, and read only by the steps that report."""
+    """Labels of unlabelled, test and holdout images are stored apart, where no step that trains reads them."""
 
     classes: list[str]
     entries: list[Entry]
@@ -59,7 +59,7 @@ class Snapshot:
         buffer = io.BytesIO()
         pq.write_table(pa.Table.from_pylist(rows), buffer)
         (place / "manifest.parquet").write(buffer.getvalue())
-        (place / "answers.json").write_json([entry.label for entry in self.of("unlabeled", "test")])
+        (place / "answers.json").write_json([entry.label for entry in self.of(*_ANSWER_ROLES)])
         (place / "snapshot.json").write_json({"format": FORMAT, "classes": self.classes})
 
     @classmethod

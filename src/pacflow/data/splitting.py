@@ -3,10 +3,13 @@
 from pacflow.config.settings import DataSettings
 from pacflow.data.snapshot import Entry, Role
 from pacflow.data.store import content_key
-from pacflow.errors import UserError
+from pacflow.data.survey import Complain
+from pacflow.errors import refuse
 
 
-def draw_split(target: list[Entry], taken: set[str], data: DataSettings, seed: int) -> list[Entry]:
+def draw_split(
+    target: list[Entry], taken: set[str], data: DataSettings, seed: int, complain: Complain = refuse
+) -> list[Entry]:
     """Give each distinct image one role. Images in `taken` already have one, in another input."""
     distinct = {entry.image: entry for entry in target if entry.image not in taken}
     by_class: dict[str | None, list[Entry]] = {entry.label: [] for entry in target}
@@ -18,10 +21,11 @@ def draw_split(target: list[Entry], taken: set[str], data: DataSettings, seed: i
     for label, entries in by_class.items():
         rest = len(entries) - data.shots - data.validation_shots
         if rest < 0:
-            raise UserError(
+            complain(
                 f"--target: the class {label!r} needs {data.shots + data.validation_shots} images that differ from "
                 f"each other and from the other inputs, and has {len(entries)}. Lower --shots or add images."
             )
+            continue
         tested = round(rest * data.test_share)
         counts: dict[Role, int] = {
             "labeled": data.shots,

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,11 @@ from pacflow.data.files import Files
 def content_key(*ingredients: Any) -> str:
     """A name for whatever is made from these JSON values."""
     return hashlib.sha256(json.dumps(ingredients, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def fraction(*ingredients: Any) -> float:
+    """A number between 0 and 1 that is as good as random, and always the same for these JSON values."""
+    return (int(content_key(*ingredients)[:12], 16) + 0.5) / 16**12
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,13 @@ class Place:
     def walk(self) -> list["Place"]:
         return [Place(self.files, file.uri) for file in self.files.walk(self.uri)]
 
+    def children(self) -> list["Place"]:
+        return [self / name.rstrip("/") for name in self.files.children(self.uri)]
+
+    def lock(self, waiting: Callable[[], None] = lambda: None) -> AbstractContextManager[None]:
+        """Keeps every other process, on any machine, out of this folder's lock."""
+        return self.files.lock(f"{self.uri}/.lock", waiting)
+
     def read(self) -> bytes:
         return self.files.read(self.uri)
 
@@ -42,6 +56,12 @@ class Place:
 
     def read_json(self) -> Any:
         return json.loads(self.read())
+
+    def read_json_or(self, default: Any) -> Any:
+        try:
+            return self.read_json()
+        except FileNotFoundError:
+            return default
 
     def write_json(self, value: Any) -> None:
         self.write(json.dumps(value, allow_nan=False).encode())
@@ -54,3 +74,12 @@ class Place:
 
     def delete(self) -> None:
         self.files.delete(self.uri)
+
+    def size(self) -> int:
+        """Of a file, or of all in a folder."""
+        file = self.files.stat(self.uri)
+        return file.size if file else sum(file.size for file in self.files.walk(self.uri))
+
+    def remove(self) -> None:
+        """A file, or a whole folder."""
+        self.files.remove(self.uri)

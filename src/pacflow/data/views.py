@@ -15,7 +15,7 @@ from pacflow.config.settings import AugmentSettings
 from pacflow.data import operations as ops
 from pacflow.standalone.decode import centre_crop
 
-View = Literal["plain", "weak", "strong", "turns"]
+View = Literal["plain", "weak", "strong", "turns", "zoomed"]
 Operation = Callable[[Tensor, Tensor], Tensor]
 DRAWS = 22  # per image: 3 for the weak view, 2 x 4 for RandAugment, 2 for the grey square, 9 for colour jitter
 
@@ -59,8 +59,12 @@ def make_view(images: Tensor, view: View, draws: np.ndarray, size: int, settings
     """uint8 [B, 3, S, S] and draws [B, DRAWS] -> [B, 3, size, size], or [B, 4, 3, size, size] for `turns`."""
     if view == "plain":
         return centre_crop(images, size)
-    top, left = to_device((draws[:, :2].T * (images.shape[-1] - size + 1)).astype(np.int64), images.device)
-    images = ops.crop(images, top, left, size)  # a copy, which the operations below change in place
+    # Either makes a copy, which the operations below change in place.
+    if view == "zoomed":
+        images = ops.zoom(images, to_device(_boxes(draws), images.device), size)
+    else:
+        top, left = to_device((draws[:, :2].T * (images.shape[-1] - size + 1)).astype(np.int64), images.device)
+        images = ops.crop(images, top, left, size)
     if settings.flip:
         _apply(images, ops.mirror, draws[:, 2] < 0.5, draws[:, 2])
     if view == "turns":  # after the flip, which would otherwise make a left turn look like a right one
@@ -70,7 +74,18 @@ def make_view(images: Tensor, view: View, draws: np.ndarray, size: int, settings
             images = _randaugment(images, draws[:, 3:13], settings)
         if settings.jitter:
             _jitter(images, draws[:, 13:], settings)
+    if view == "zoomed":  # SimSiam's
+        _jitter(images, draws[:, 13:], settings)
+        _apply(images, ops.saturation, (draws[:, 5] < 0.2) & settings.color, np.zeros(len(draws)))
+        _apply(images, ops.blur, draws[:, 6] < 0.5, (0.1 + 1.9 * draws[:, 7]) * size / 224)
     return images
+
+
+def _boxes(draws: np.ndarray) -> np.ndarray:
+    """Of a fifth to all of the image's area, and at most a third longer than wide."""
+    area, aspect = 0.2 + 0.8 * draws[:, 3:4], (4 / 3) ** (2 * draws[:, 4:5] - 1)
+    sides = np.sqrt(area * np.hstack([aspect, 1 / aspect])).clip(max=1)
+    return np.hstack([sides, draws[:, :2] * (1 - sides)]).astype(np.float32)
 
 
 def _randaugment(images: Tensor, draws: np.ndarray, settings: AugmentSettings) -> Tensor:

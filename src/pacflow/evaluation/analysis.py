@@ -21,7 +21,9 @@ _SOURCE_IMAGES, _SOURCE_PER_CLASS = 500, 10
 _MAP_TARGET, _MAP_SOURCE = 450, 150
 
 
-def analyze(snapshot: Snapshot, stages: dict[str, Embed], probabilities: Embed, seed: int) -> dict[str, Any]:
+def analyze(
+    snapshot: Snapshot, stages: dict[str, Embed], probabilities: Embed, seed: int, maps: bool = True
+) -> dict[str, Any]:
     """Where most unlabelled images have no known class, the one that `probabilities` predicts stands in."""
     classes = len(snapshot.classes)
     others = snapshot.of("unlabeled", "validation", "test")
@@ -54,7 +56,7 @@ def analyze(snapshot: Snapshot, stages: dict[str, Embed], probabilities: Embed, 
             },
             "pairs": [[None if np.isnan(value) else round(value, 6) for value in row] for row in pairs.tolist()],
         }
-        if stage != "pretrained":
+        if maps and stage != "pretrained":
             results[stage]["map"] = flat_map(unit[on_map], seed).round(2).tolist()
     return {
         "classes": snapshot.classes,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pacflow.data.snapshot import Entry, Snapshot
+from pacflow.evaluation.calibration import softened, softening
 from pacflow.evaluation.choice import choose
 from pacflow.evaluation.metrics import paired_gain, score
 from pacflow.models.inference import Inference
@@ -34,7 +35,7 @@ def scored_sets(snapshot: Snapshot) -> dict[str, list[Entry]]:
     return sets
 
 
-def compare(snapshot: Snapshot, baseline: Inference, adapted: Inference) -> dict[str, Any]:
+def compare(snapshot: Snapshot, baseline: Inference, adapted: Inference, calibrates: bool = False) -> dict[str, Any]:
     images = list(dict.fromkeys(snapshot.images("labeled", "unlabeled", "validation", "test")))
     row = {image: index for index, image in enumerate(images)}
     everything = {"baseline": baseline.probabilities(images), "adapted": adapted.probabilities(images)}
@@ -47,6 +48,9 @@ def compare(snapshot: Snapshot, baseline: Inference, adapted: Inference) -> dict
         before, after = (values.argmax(axis=1) == snapshot.numbers(entries) for values in probabilities(entries))
         return before, after
 
+    factor = softening(*probabilities(snapshot.of("unlabeled"))[::-1]) if calibrates else 1.0
+    if factor != 1:
+        everything["adapted"] = softened(everything["adapted"], factor)
     sets, scores = scored_sets(snapshot), {}
     for name, entries in sets.items():
         if entries:
@@ -69,6 +73,7 @@ def compare(snapshot: Snapshot, baseline: Inference, adapted: Inference) -> dict
         "sets": scores,
         "headline": headline,
         "choice": asdict(choice),
+        "softening": factor if choice.model == "adapted" else 1.0,
         "changed_share": float((predicted["baseline"] != predicted["adapted"]).mean()),
         "predicted_counts": {
             model: np.bincount(labels, minlength=len(snapshot.classes)).tolist() for model, labels in predicted.items()

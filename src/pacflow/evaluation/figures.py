@@ -22,12 +22,20 @@ def data_uri(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
+def as_png(figure: Figure) -> bytes:
+    return _saved(figure, format="png", dpi=144)
+
+
 def _render(figure: Figure) -> str:
+    return data_uri(_saved(figure, format="svg", metadata={"Date": None}), "svg+xml")
+
+
+def _saved(figure: Figure, **options: Any) -> bytes:
     buffer = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(buffer, format="svg", metadata={"Date": None})
-    return data_uri(buffer.getvalue(), "svg+xml")
+        figure.savefig(buffer, **options)
+    return buffer.getvalue()
 
 
 def curves(lines: dict[str, tuple[History, str]], share: bool = False) -> str | None:

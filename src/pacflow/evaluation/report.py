@@ -26,6 +26,7 @@ class Findings:
     evaluation: dict[str, Any]
     analysis: dict[str, Any]
     registration: dict[str, Any]
+    gate: dict[str, Any]
     steps: dict[str, dict[str, Any]]
 
 
@@ -42,7 +43,7 @@ def render(findings: Findings, pixels: Shards) -> str:
     environment.filters["count"] = "{:,}".format
     return environment.get_template("report.html.jinja").render(
         **vars(findings),
-        verdict=verdict(evaluation),
+        verdict=verdict(evaluation, findings.gate["holdout"]),
         titles=SET_TITLES,
         scores=scores,
         chosen=chosen,
@@ -96,6 +97,11 @@ def _curves(histories: dict[str, figures.History]) -> list[tuple[str, str, str]]
             "Fine-tuning loss",
             "After the adapter, the end of the backbone itself was trained.",
             figures.curves({label: (histories.get("finetune", []), name) for label, name in losses.items()}),
+        ),
+        (
+            "Pretraining loss",
+            "How wrong the features are on the pretext task. It should fall.",
+            figures.curves({"loss": (pretrain, "loss")}),
         ),
         (
             "Rotation pretraining",

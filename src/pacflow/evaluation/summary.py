@@ -43,9 +43,27 @@ def analysis_metrics(analysis: dict[str, Any]) -> dict[str, float]:
     }
 
 
-def verdict(evaluation: dict[str, Any]) -> tuple[str, str]:
+def gate_metrics(gate: dict[str, Any], has_accuracy: bool) -> dict[str, float]:
+    """Without test labels, the holdout gives the headline accuracy."""
+    metrics = {f"drift/{name}": value for name, value in (gate["drift"] or {}).items() if name != "classes"}
+    if holdout := gate["holdout"]:
+        metrics |= {f"holdout/{name}": value for name, value in holdout.items()}
+        if not has_accuracy:
+            metrics |= {
+                name: value for name, value in holdout.items() if name in (*MEASURES, "baseline_accuracy", "gain")
+            }
+    return metrics
+
+
+def verdict(evaluation: dict[str, Any], holdout: dict[str, float] | None = None) -> tuple[str, str]:
     """Whether adaptation helped: a headline, and a sentence of evidence."""
     scores = evaluation["sets"].get(evaluation["headline"])
+    if scores is None and holdout:
+        return f"Right on {holdout['accuracy']:.1%} of the holdout", (
+            f"The 95% interval is {holdout['accuracy_low']:.1%} to {holdout['accuracy_high']:.1%}, on "
+            f"{holdout['images']:,} labelled images that never train. The baseline, which learns from the labels "
+            f"alone, gets {holdout['baseline_accuracy']:.1%}."
+        )
     if scores is None:
         return "Accuracy was not measured", (
             "No labelled test images were given, so every label went into training. To have accuracy measured, label "

@@ -4,9 +4,8 @@ import math
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
-from pacflow.config.settings import Settings
 from pacflow.methods.alignment import align
 from pacflow.methods.objective import Batch, Objective, Stream, Sweep, Terms, labelled, labelled_streams
 from pacflow.methods.smoothing import SmoothedLabels
@@ -19,8 +18,8 @@ def consistency_loss(targets: Tensor, strong_logits: Tensor, threshold: float) -
 
 
 class Consistency(Objective):
-    def __init__(self, features: nn.Module, head: nn.Module, settings: Settings) -> None:
-        super().__init__(features, head, settings)
+    def setup(self) -> None:
+        settings = self.settings
         self.options = options = settings.consistency
         self.first_step = int(options.warmup_share * settings.train.steps)
         self.warming_up = self.first_step > 0

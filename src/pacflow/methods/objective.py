@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from torch import Tensor, nn
 
 from pacflow.config.settings import Settings
 from pacflow.data.snapshot import Role
 from pacflow.data.views import View
+from pacflow.standalone.classifier import Head
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,22 @@ class Objective(nn.Module):
     varies from step to step belongs in a buffer that `before_step` changes in place.
     """
 
-    def __init__(self, features: nn.Module, head: nn.Module, settings: Settings) -> None:
+    unscheduled: tuple[str, ...] = ()  # beginnings of the names of weights whose learning rate never decays
+
+    def __init__(self, features: nn.Module, head: Head, settings: Settings) -> None:
         super().__init__()
         self.features, self.head, self.settings = features, head, settings
+        self.width, self.class_count = head.width, head.output.out_features
+        self.setup()
+
+    def setup(self) -> None:
+        """Where a subclass makes its own modules and buffers."""
+
+    def as_part(self) -> Self:
+        """For use inside another objective, which then alone owns, and checkpoints, the features and the head."""
+        for name in "features", "head":
+            vars(self)[name] = self._modules.pop(name)
+        return self
 
     def logits(self, inputs: Tensor) -> Tensor:
         return self.head(self.features(inputs))
@@ -67,6 +81,10 @@ class Objective(nn.Module):
     def before_step(self, step: int, sweep: Sweep) -> bool:
         """For schedules, and work over whole data sets. Returns whether the phases must be recorded anew."""
         return False
+
+    def scheduled_step(self, step: int) -> int:
+        """How far along the learning-rate schedule this step is."""
+        return step
 
 
 def labelled_streams(size: int, view: View) -> dict[str, Stream]:

@@ -3,18 +3,12 @@
 import torch
 import torch.nn.functional as F
 
-from pacflow.methods.objective import Batch, Objective, Stream, Terms
+from pacflow.methods.objective import Batch, Terms
+from pacflow.methods.pretext import Pretext
 
 
-class Rotation(Objective):
-    classes = ("0", "90", "180", "270")
-
-    def streams(self) -> dict[str, Stream]:
-        size = self.settings.pretrain.batch_size
-        target = {"target": Stream(("labeled", "unlabeled"), size, ("turns",))}
-        if self.settings.pretrain.domains == "target":
-            return target
-        return {"source": Stream(("source",), size, ("turns",)), **target}
+class Rotation(Pretext):
+    views = ("turns",)
 
     def losses(self, batch: Batch) -> Terms:
         for name, drawn in batch.items():

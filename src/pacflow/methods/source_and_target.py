@@ -1,9 +1,26 @@
 """S+T, the baseline: learn from the labelled images of both domains, and nothing else."""
 
+from collections.abc import Sequence
+
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 
-from pacflow.methods.objective import Batch, Objective, Stream, Terms, labelled, labelled_streams
+from pacflow.data.views import View
+from pacflow.methods.objective import Batch, Objective, Phase, Stream, Terms, labelled, labelled_streams
+
+
+def labelled_inputs(batch: Batch) -> Tensor:
+    """Source images, then labelled target ones, for one pass."""
+    return torch.cat([drawn.views[0] for drawn in labelled(batch).values()])
+
+
+def labelled_loss(logits: Tensor, batch: Batch) -> Tensor:
+    """The mean over both streams, whatever share of each this GPU holds."""
+    drawn = labelled(batch).values()
+    parts = zip(drawn, logits.split([len(stream.labels) for stream in drawn]), strict=True)
+    losses = [stream.total * F.cross_entropy(part, stream.labels) for stream, part in parts]
+    return torch.stack(losses).sum() / sum(stream.total for stream in drawn)
 
 
 class SourceAndTarget(Objective):
@@ -11,9 +28,24 @@ class SourceAndTarget(Objective):
         return labelled_streams(self.settings.train.batch_size, "weak")
 
     def losses(self, batch: Batch) -> Terms:
-        drawn = labelled(batch).values()
-        logits = self.logits(torch.cat([stream.views[0] for stream in drawn]))
-        parts = zip(drawn, logits.split([len(stream.labels) for stream in drawn]), strict=True)
-        # The mean over both streams, whatever share of each this GPU holds.
-        losses = [stream.total * F.cross_entropy(part, stream.labels) for stream, part in parts]
-        yield "loss_labeled", torch.stack(losses).sum() / sum(stream.total for stream in drawn)
+        yield "loss_labeled", labelled_loss(self.logits(labelled_inputs(batch)), batch)
+
+
+class WithUnlabeled(SourceAndTarget):
+    """S+T's batches, and twice as many unlabelled images."""
+
+    unlabeled_views: tuple[View, ...] = ("weak",)
+
+    def streams(self) -> dict[str, Stream]:
+        unlabeled = Stream(("unlabeled",), 2 * self.settings.train.batch_size, self.unlabeled_views)
+        return {**super().streams(), "unlabeled": unlabeled}
+
+
+class TwoUpdates(WithUnlabeled):
+    """One update on the labels, then another on the unlabelled images."""
+
+    def phases(self) -> Sequence[Phase]:
+        return [self.losses, self.adapt]
+
+    def adapt(self, batch: Batch) -> Terms:
+        raise NotImplementedError

@@ -1,7 +1,6 @@
 """A fixed backbone's features, computed once per image and view, and shared by every step and by `predict`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
 from functools import cached_property
 
 import numpy as np
@@ -9,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from pacflow.config.settings import AugmentSettings
-from pacflow.data.shards import Shards, pixel_shards
-from pacflow.data.store import Place, content_key
+from pacflow.data.shards import Shards, feature_folder, pixel_shards
+from pacflow.data.store import Place
 from pacflow.data.views import DRAWS, View, as_batch, make_view
 from pacflow.models.hardware import mixed_precision
 from pacflow.progress import Progress, silent
@@ -30,10 +29,10 @@ class FeatureCache:
         self._shards: dict[str, Shards] = {}
 
     def shards(self, view: View = "plain", augment: AugmentSettings = _PLAIN) -> Shards:
-        key = content_key(asdict(self.spec), view, None if view == "plain" else augment.model_dump())
-        if key not in self._shards:
-            self._shards[key] = Shards(self._store / "features" / key)
-        return self._shards[key]
+        folder = feature_folder(self._store, self.spec, view, augment)
+        if folder.name not in self._shards:
+            self._shards[folder.name] = Shards(folder)
+        return self._shards[folder.name]
 
     def features(
         self,

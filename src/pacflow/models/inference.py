@@ -14,6 +14,7 @@ from pacflow.progress import Progress, silent
 class Inference:
     def __init__(self, store: Place, model: StoredModel, device: torch.device, progress: Progress = silent) -> None:
         self.cache = FeatureCache(store, model.spec.backbone, model.backbone_file, device, progress)
+        self.classes = model.spec.classes
         self._classifier = model.classifier()
 
     @torch.inference_mode()

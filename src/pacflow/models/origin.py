@@ -1,7 +1,8 @@
-"""Which starting weights the settings mean, worked out without loading them."""
+"""Which starting weights and hardware the settings mean, worked out without loading torch if that can be."""
 
 import hashlib
 import re
+import shutil
 from pathlib import PurePosixPath
 
 from pacflow.config.presets import LARGE_BACKBONE, PAPER_WEIGHTS, SMALL_BACKBONE
@@ -12,6 +13,15 @@ from pacflow.errors import UserError
 
 WEIGHTS_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin", ".ckpt")
 _KNOWN = {"alexnet", "convnet", *PAPER_WEIGHTS, SMALL_BACKBONE, LARGE_BACKBONE}
+
+
+def gpus_here() -> int:
+    """How many a run uses unless it is told."""
+    if not shutil.which("nvidia-smi"):
+        return 0
+    import torch
+
+    return min(1, torch.cuda.device_count())
 
 
 def architecture_of_file(path: str) -> str:

@@ -22,10 +22,11 @@ class Prediction(NamedTuple):
     label: str = ""
     confidence: float | None = None
     error: str = ""
+    image: str = ""  # its hash
 
 
 def predict(
-    store: Place, model: StoredModel, listed: Sequence[Listed], progress: Progress = silent
+    store: Place, model: StoredModel, listed: Sequence[Listed], progress: Progress = silent, min_confidence: float = 0.0
 ) -> Iterator[Prediction]:
     finished = 0
     inference = Inference(
@@ -43,7 +44,8 @@ def predict(
                 yield Prediction(read.file.uri, error=read.error)
             else:
                 row = next(rows)
-                yield Prediction(read.file.uri, model.spec.classes[row.argmax()], float(row.max()))
+                label = model.spec.classes[row.argmax()] if row.max() >= min_confidence else ""
+                yield Prediction(read.file.uri, label, float(row.max()), image=read.image)
         finished += len(reads)
         progress("labelling", finished, len(listed))
 
@@ -54,6 +56,6 @@ def as_csv(predictions: Sequence[Prediction]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(Prediction._fields[:columns])
-    for path, label, confidence, error in predictions:
+    for path, label, confidence, error, _ in predictions:
         writer.writerow([as_cell(path), as_cell(label), "" if error else f"{confidence:.4f}", as_cell(error)][:columns])
     return text.getvalue().encode(errors="surrogateescape")

@@ -52,6 +52,9 @@ class StoredModel:
         spec = ModelSpec.from_json((folder / SPEC_FILE).read())
         return cls(spec, folder / CLASSIFIER_FILE, backbone_file(store, spec.backbone.weights_key))
 
+    def softened(self, factor: float) -> Self:
+        return replace(self, spec=replace(self.spec, temperature=self.spec.temperature * factor))
+
     def classifier(self) -> "Classifier":
         from safetensors.torch import load
 

@@ -10,7 +10,9 @@ from pacflow.models.stored import StoredModel
 from pacflow.registry.versions import CHAMPION
 from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, SPEC_FILE, ModelSpec
 from pacflow.storage.home import home, open_place
-from pacflow.tracking.connection import connected, is_embedded, tracking_uri, without_credentials
+from pacflow.tracking.connection import connected, is_unused, shown_uri
+
+_NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
 
 def find_model(reference: str) -> StoredModel:
@@ -24,6 +26,13 @@ def find_model(reference: str) -> StoredModel:
     raise UserError(f"{reference} is an MLflow model, but not one that pacflow made.")
 
 
+def registered_name(reference: str) -> str | None:
+    """The name that a reference belongs to. A folder has none."""
+    if reference.startswith("models:/"):
+        return reference.removeprefix("models:/").partition("/")[0].partition("@")[0]
+    return None if "/" in reference or _open(Path(reference)) else reference
+
+
 def _open(folder: Path) -> StoredModel | None:
     for place in (open_place(str(path)) for path in (folder, folder / "data" / "model")):
         if (place / SPEC_FILE).exists():
@@ -33,23 +42,24 @@ def _open(folder: Path) -> StoredModel | None:
 
 
 def _download(uri: str) -> Path:
-    where = without_credentials(tracking_uri())
+    where = shown_uri()
     missing = UserError(f"There is no model {uri} in {where}. Check its name, PACFLOW_HOME and MLFLOW_TRACKING_URI.")
-    if is_embedded() and not (home() / "mlflow.db").exists():
+    if is_unused():
         raise missing
     with connected():
         from mlflow.artifacts import download_artifacts
         from mlflow.exceptions import MlflowException
         from mlflow.store.artifact.models_artifact_repo import ModelsArtifactRepository
+        from mlflow.utils.file_utils import local_file_uri_to_path
 
         try:
             source = ModelsArtifactRepository.get_underlying_uri(uri)
         except MlflowException as error:
-            if error.error_code in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE") or "Not a proper" in str(
-                error
-            ):
+            if error.error_code in _NOT_FOUND or "Not a proper" in error.message:
                 raise missing from error
             raise
+        if source.startswith("file:"):
+            return Path(local_file_uri_to_path(source))
         folder = home() / "downloads" / content_key(where, source)
         if not folder.exists():
             folder.parent.mkdir(parents=True, exist_ok=True)

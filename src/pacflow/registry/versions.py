@@ -1,19 +1,23 @@
-"""Registering a model as a version of a name."""
+"""The versions of a name."""
 
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
+from pacflow.config.request import model_name
+from pacflow.errors import UserError
 from pacflow.models.stored import StoredModel
-from pacflow.tracking.connection import connected
+from pacflow.tracking.connection import connected, is_unused, shown_uri, unless_missing
 from pacflow.tracking.runs import TrackedRun
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 CHAMPION, CHALLENGER = "champion", "challenger"
-_KEY = "pacflow.model_key"
+# Tags of a version. The last run that gave this model is named by its folder in the store, and by its MLflow run.
+_KEY, RUN, RUN_ID, SNAPSHOT, LABELS = "pacflow.model_key", "pacflow.run", "pacflow.run_id", "snapshot", "pacflow.labels"
+DECISION, REASON = "gate.decision", "gate.reason"
 
 
 @dataclass(frozen=True)
@@ -21,38 +25,96 @@ class Version:
     name: str
     number: int
     model_id: str
-    is_champion: bool
-    is_new: bool
+    tags: dict[str, str]
+    created: float
+
+    @classmethod
+    def of(cls, found: Any) -> Self:
+        tags = {RUN_ID: found.run_id, **found.tags}
+        model_id = str(found.source).removeprefix("models:/")
+        return cls(found.name, int(found.version), model_id, tags, found.creation_timestamp / 1000)
 
     @property
     def uri(self) -> str:
         return f"models:/{self.name}/{self.number}"
 
+    def tag(self, tags: dict[str, str]) -> None:
+        with connected() as client:
+            for key, value in tags.items():
+                client.set_model_version_tag(self.name, str(self.number), key, value)
+            if REASON in tags:  # MLflow's list of versions shows descriptions
+                client.update_model_version(self.name, str(self.number), f"{tags[DECISION]}: {tags[REASON]}")
 
-def register(run: TrackedRun, name: str, model: StoredModel, key: str, tags: dict[str, str]) -> Version:
-    """A model that is already a version of the name stays that version, so a repeated step registers nothing."""
+
+def register(run: TrackedRun, name: str, model: StoredModel, key: str, tags: dict[str, str]) -> tuple[Version, bool]:
+    """Also returns whether it is new: a model that is already a version of the name stays that version."""
     from mlflow.entities import LoggedModelOutput
-    from mlflow.exceptions import MlflowException
 
     with connected() as client:
-        try:
+        if registered_model(name) is None:
             client.create_registered_model(name)
-        except MlflowException as error:
-            if error.error_code != "RESOURCE_ALREADY_EXISTS":
-                raise
         existing = client.search_model_versions(f"name = '{name}' AND tags.`{_KEY}` = '{key}'")
+        tags = {**tags, RUN_ID: run.run_id, _KEY: key}
         if existing:
-            version = existing[0]
+            version = Version.of(existing[0])
+            version.tag(tags)
         else:
-            logged = _log_model(client, run, name, model, tags)
-            tags = {**tags, _KEY: key}
-            version = client.create_model_version(name, f"models:/{logged}", run.run_id, tags, model_id=logged)
-        model_id = str(version.source).removeprefix("models:/")
-        client.log_outputs(run.run_id, [LoggedModelOutput(model_id, 0)])
-        champion = str(client.get_registered_model(name).aliases.get(CHAMPION, version.version))
-        is_champion = champion == str(version.version)
-        client.set_registered_model_alias(name, CHAMPION if is_champion else CHALLENGER, version.version)
-        return Version(name, int(version.version), model_id, is_champion, not existing)
+            shown = {key: value for key, value in tags.items() if not key.startswith("pacflow.")}
+            logged = _log_model(client, run, name, model, shown)
+            version = Version.of(
+                client.create_model_version(name, f"models:/{logged}", run.run_id, tags, model_id=logged)
+            )
+        client.log_outputs(run.run_id, [LoggedModelOutput(version.model_id, 0)])
+        return version, not existing
+
+
+def registered_model(name: str) -> Any:
+    """MLflow's record of the name, or None."""
+    model_name(name)
+    return None if is_unused() else unless_missing(lambda client: client.get_registered_model(name))
+
+
+def aliases(name: str) -> dict[str, int]:
+    model = registered_model(name)
+    return {alias: int(number) for alias, number in model.aliases.items()} if model else {}
+
+
+def find_version(name: str, number: int) -> Version:
+    require_model(name)
+    if version := version_if_any(name, number):
+        return version
+    raise UserError(f"{name} has no version {number}. 'pacflow compare' lists its versions.")
+
+
+def version_if_any(name: str, number: int) -> Version | None:
+    found = unless_missing(lambda client: client.get_model_version(name, str(number)))
+    return Version.of(found) if found else None
+
+
+def newest_versions(name: str, count: int) -> list[Version]:
+    """Oldest first."""
+    require_model(name)
+    with connected() as client:
+        found = client.search_model_versions(f"name = '{name}'", count, ["version_number DESC"])
+    return [Version.of(version) for version in reversed(found)]
+
+
+def all_versions() -> list[Version]:
+    """Of every model that pacflow made, oldest first."""
+    if is_unused():
+        return []
+    with connected():
+        import mlflow
+
+        found = mlflow.search_model_versions(filter_string=f"tags.`{_KEY}` LIKE '%'")
+    return sorted(map(Version.of, found), key=lambda version: (version.name, version.number))
+
+
+def require_model(name: str) -> None:
+    if registered_model(name) is None:
+        raise UserError(
+            f"There is no model {name} in {shown_uri()}. Check its name, PACFLOW_HOME and MLFLOW_TRACKING_URI."
+        )
 
 
 def _log_model(client: "MlflowClient", run: TrackedRun, name: str, model: StoredModel, params: dict[str, str]) -> str:

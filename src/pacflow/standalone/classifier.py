@@ -32,12 +32,15 @@ class Head(nn.Module):
         super().__init__()
         self.hidden = nn.Linear(width, hidden) if hidden else nn.Identity()
         self.output = nn.Linear(hidden or width, classes, bias=False)
-        self.temperature = temperature
+        self.width, self.temperature = width, temperature
 
     def forward(self, features: Tensor) -> Tensor:
+        return self.classify(F.normalize(features.float()))
+
+    def classify(self, directions: Tensor) -> Tensor:
         # Dividing by the temperature would magnify half precision's rounding twentyfold.
-        with torch.autocast(features.device.type, enabled=False):
-            return self.output(self.hidden(F.normalize(features.float()))) / self.temperature
+        with torch.autocast(directions.device.type, enabled=False):
+            return self.output(self.hidden(directions)) / self.temperature
 
 
 class Classifier(nn.Module):

@@ -1,6 +1,6 @@
 """Files on S3 as well as on the local disk."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any
 from pacflow.data.files import FileInfo, Files, is_hidden, is_remote, written_aside
 from pacflow.data.store import content_key
 from pacflow.errors import RunError, UserError
+from pacflow.storage.lease import leased
 
 _MISSING = {"404", "NoSuchKey"}
 _REFUSED = {"403", "AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "NoSuchBucket"}
@@ -25,7 +26,7 @@ class S3Files(Files):
         import boto3  # a second of start-up that runs on local folders need not pay
         from botocore.config import Config
 
-        config = Config(max_pool_connections=32, retries={"mode": "standard", "max_attempts": 6})
+        config = Config(max_pool_connections=32, retries={"mode": "standard", "max_attempts": 6}, connect_timeout=10)
         return boto3.Session().client("s3", config=config)
 
     @contextmanager
@@ -63,7 +64,7 @@ class S3Files(Files):
                 head = self._client.head_object(**target)
         except FileNotFoundError:
             return None
-        return FileInfo(uri, head["ContentLength"], head["ETag"])
+        return FileInfo(uri, head["ContentLength"], head["ETag"], head["LastModified"].timestamp())
 
     def walk(self, uri: str) -> list[FileInfo]:
         if not is_remote(uri):
@@ -75,8 +76,20 @@ class S3Files(Files):
                 for item in page.get("Contents", []):
                     below = item["Key"].removeprefix(prefix)
                     if below and not below.endswith("/") and not any(map(is_hidden, below.split("/"))):
-                        found.append(FileInfo(f"{uri}/{below}", item["Size"], item["ETag"]))
+                        modified = item["LastModified"].timestamp()
+                        found.append(FileInfo(f"{uri}/{below}", item["Size"], item["ETag"], modified))
         return sorted(found)
+
+    def children(self, uri: str) -> list[str]:
+        if not is_remote(uri):
+            return super().children(uri)
+        with self._request(uri) as target:
+            prefix = f"{target['Key']}/".lstrip("/")
+            paginator = self._client.get_paginator("list_objects_v2")
+            pages = paginator.paginate(Bucket=target["Bucket"], Prefix=prefix, Delimiter="/")
+            keys = pages.search("[CommonPrefixes[].Prefix, Contents[].Key][]")
+            names = [key.removeprefix(prefix) for key in keys if key]
+        return sorted(name for name in names if name and not is_hidden(name))
 
     def read(self, uri: str) -> bytes:
         if not is_remote(uri):
@@ -115,4 +128,29 @@ class S3Files(Files):
             return super().delete(uri)
         with self._request(uri) as target:
             self._client.delete_object(**target)
+        return None
+
+    def remove(self, uri: str) -> None:
+        if not is_remote(uri):
+            return super().remove(uri)
+        for target in [file.uri for file in self.walk(uri)] or [uri]:
+            self.delete(target)
+        return None
+
+    @contextmanager
+    def lock(self, uri: str, waiting: Callable[[], None]) -> Iterator[None]:
+        with leased(self, uri, waiting) if is_remote(uri) else super().lock(uri, waiting):
+            yield
+
+    def replace(self, uri: str, stamp: str | None, content: bytes) -> str | None:
+        """Write only if the object has this stamp, or for None is absent. Returns its new stamp if it was written."""
+        from botocore.exceptions import ClientError
+
+        condition = {"IfMatch": stamp} if stamp else {"IfNoneMatch": "*"}
+        with self._request(uri) as target:
+            try:
+                return self._client.put_object(**target, Body=content, **condition)["ETag"]
+            except ClientError as error:
+                if error.response["ResponseMetadata"]["HTTPStatusCode"] not in (409, 412, 404 if stamp else None):
+                    raise
         return None

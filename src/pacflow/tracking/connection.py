@@ -3,10 +3,10 @@
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
@@ -19,6 +19,12 @@ if TYPE_CHECKING:
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+_RETRIES, _FEW = "MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1"
+_CAUSES = {
+    "Max retries exceeded": "it cannot be reached. Check the server and MLFLOW_TRACKING_URI, and run again",
+    "Invalid Host header": "it does not know itself by this name. Add the name and port to its --allowed-hosts",
+    "error code 401": "it wants credentials. Set MLFLOW_TRACKING_USERNAME and _PASSWORD, or MLFLOW_TRACKING_TOKEN",
+}
 
 
 def is_embedded() -> bool:
@@ -33,13 +39,27 @@ def tracking_uri() -> str:
     return os.environ.get("MLFLOW_TRACKING_URI") or _embedded_uri()
 
 
+def is_unused() -> bool:
+    """Whether asking MLflow anything would only leave an empty database behind."""
+    return is_embedded() and not (home() / "mlflow.db").exists()
+
+
+def shown_uri() -> str:
+    return without_credentials(tracking_uri())
+
+
 def without_credentials(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
 def fail_quickly() -> None:
     """MLflow retries for minutes. That suits a run that has trained for hours, but not a command that is starting."""
-    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1")
+    os.environ.setdefault(_RETRIES, _FEW)
+
+
+def patient_environment() -> dict[str, str]:
+    """This process's, for the steps that it starts, without what `fail_quickly` did."""
+    return {name: value for name, value in os.environ.items() if (name, value) != (_RETRIES, _FEW)}
 
 
 @contextmanager
@@ -49,8 +69,20 @@ def connected() -> Iterator["MlflowClient"]:
     try:
         yield _client(tracking_uri())
     except MlflowException as error:
-        cause = "it cannot be reached" if "Max retries exceeded" in error.message else error.message[:500]
+        cause = next((text for sign, text in _CAUSES.items() if sign in error.message), error.message[:500])
         raise RunError(without_credentials(f"MLflow at {tracking_uri()} failed: {cause}.")) from error
+
+
+def unless_missing(fetch: Callable[["MlflowClient"], Any]) -> Any:
+    from mlflow.exceptions import MlflowException
+
+    with connected() as client:
+        try:
+            return fetch(client)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+    return None
 
 
 @cache

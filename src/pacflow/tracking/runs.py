@@ -1,7 +1,9 @@
 """One MLflow run for each pipeline run."""
 
 import json
+import os
 import re
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 _PARENT = "mlflow.parentRunId"
 _STEP = "pacflow.step"
 _LAST_POINT = "pacflow.last_point"
+_ERROR = "pacflow.error"
 
 
 def metric_name(name: str) -> str:
@@ -32,15 +35,33 @@ class TrackedRun:
 
     @classmethod
     def open(cls, experiment: str, name: str, settings: dict[str, Any], tags: dict[str, str]) -> "TrackedRun":
+        with connected() as client:
+            experiment_id = _experiment_id(client, os.environ.get("MLFLOW_EXPERIMENT_NAME") or experiment)
+            run_id = client.create_run(experiment_id, run_name=name, tags=tags).info.run_id
+        run = cls(experiment_id, run_id)
+        run.log_settings(settings)
+        return run
+
+    def reopen(self, tags: dict[str, str]) -> bool:
+        """Go on with a run that was cut short. False if it has been deleted since."""
+        with connected() as client:
+            if not client.search_runs([self.experiment_id], f"attributes.run_id = '{self.run_id}'"):
+                return False
+            client.update_run(self.run_id, status="RUNNING")
+            if _ERROR in client.get_run(self.run_id).data.tags:
+                client.delete_tag(self.run_id, _ERROR)
+        self.log({}, tags)
+        return True
+
+    def log_settings(self, settings: dict[str, Any]) -> None:
+        """MLflow's parameters cannot change, so those that are there stay."""
         from mlflow.entities import Param
 
         with connected() as client:
-            experiment_id = _experiment_id(client, experiment)
-            run_id = client.create_run(experiment_id, run_name=name, tags=tags).info.run_id
-            given = {key: value for key, value in settings.items() if value is not None}
+            there = client.get_run(self.run_id).data.params
+            given = {key: value for key, value in settings.items() if value is not None and key not in there}
             text = {key: value if isinstance(value, str) else json.dumps(value) for key, value in given.items()}
-            client.log_batch(run_id, params=[Param(*item) for item in text.items()])
-        return cls(experiment_id, run_id)
+            client.log_batch(self.run_id, params=[Param(*item) for item in text.items()])
 
     def log(self, metrics: dict[str, float], tags: dict[str, str], model_id: str | None = None) -> None:
         from mlflow.entities import Metric, RunTag
@@ -53,9 +74,11 @@ class TrackedRun:
                 tags=[RunTag(*item) for item in tags.items()],
             )
 
-    def log_files(self, folder: Path) -> None:
-        with connected() as client:
-            client.log_artifacts(self.run_id, str(folder))
+    def log_files(self, files: dict[str, bytes]) -> None:
+        with connected() as client, tempfile.TemporaryDirectory() as scratch:
+            for name, content in files.items():
+                Path(scratch, name).write_bytes(content)
+            client.log_artifacts(self.run_id, scratch)
 
     def log_curve(self, step: str, history: list[dict[str, float]]) -> None:
         """Add the points that the step's child run lacks, so that calling this again repeats nothing."""
@@ -79,9 +102,9 @@ class TrackedRun:
     def close(self, status: str, error: str | None = None) -> None:
         with connected() as client:
             if error:
-                client.set_tag(self.run_id, "pacflow.error", error[:5000])
+                client.set_tag(self.run_id, _ERROR, error[:5000])
             for child in self._children(client):
-                if child.info.status == "RUNNING":
+                if child.info.status != status:
                     client.set_terminated(child.info.run_id, status)
             client.set_terminated(self.run_id, status)
 

@@ -16,12 +16,8 @@ def balanced_mean(features: Tensor, labels: Tensor) -> Tensor:
 def guess_classes(features: Tensor, domains: list[tuple[Tensor, Tensor]]) -> Tensor:
     """The nearest class mean by cosine. Each domain gives its features and their labels, and counts equally."""
     classes = torch.cat([labels for _, labels in domains]).unique()
-    means = torch.stack(
-        [
-            torch.stack([known[labels == label].mean(dim=0) for known, labels in domains if label in labels]).mean(
-                dim=0
-            )
-            for label in classes
-        ]
-    )
-    return classes[(features @ torch.nn.functional.normalize(means).T).argmax(dim=1)]
+    means = []
+    for label in classes:
+        by_domain = [known[labels == label].mean(dim=0) for known, labels in domains if label in labels]
+        means.append(torch.stack(by_domain).mean(dim=0))
+    return classes[(features @ torch.nn.functional.normalize(torch.stack(means)).T).argmax(dim=1)]

@@ -66,7 +66,7 @@ class FeatureFeed(Feed):
                 self._turns[stream.roles] = dict(zip(pool, turns, strict=True))
             return torch.stack([self._turns[stream.roles][image] for image in images])
         features = self._take(list(images))
-        if view == "strong":
+        if view in ("strong", "zoomed"):
             features += self._pick(self._changes, draws[:, 0])
             features += self._settings.frozen.blend * (self._pick(self._reference, draws[:, 1]) - self._mean)
         return features

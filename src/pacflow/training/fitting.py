@@ -10,7 +10,7 @@ from pacflow.config.settings import Settings, Stage
 from pacflow.data.shards import pixel_shards
 from pacflow.data.snapshot import Snapshot
 from pacflow.data.store import Place
-from pacflow.methods import METHODS, PRETEXTS
+from pacflow.methods import PRETEXTS, build_method
 from pacflow.models.features import FeatureCache, load_backbone
 from pacflow.models.hardware import choose_device, keep_freed_memory
 from pacflow.models.stored import StoredModel, backbone_file, save_backbone, serialize
@@ -56,7 +56,7 @@ class Fitting:
         backbone = self.start.spec.backbone if isinstance(self.start, StoredModel) else self.start
         weights = backbone_file(self.store, backbone.weights_key)
         pretext = PRETEXTS[settings.pretext] if self.stage == "pretrain" else None
-        classes = list(pretext.classes) if pretext else self.snapshot.classes
+        classes = list("0123") if pretext else self.snapshot.classes
         spec = ModelSpec(backbone, classes, model.adapter_width * model.frozen, model.head_width, model.temperature)
 
         torch.manual_seed(settings.seed)
@@ -81,7 +81,7 @@ class Fitting:
             feed = FeatureFeed(self.snapshot, cache, settings)
             if isinstance(features, Adapter) and not previous:
                 feed.fit_axes(features)
-        objective = (pretext or METHODS[settings.method])(features, classifier.head, settings)
+        objective = (pretext or build_method)(features, classifier.head, settings)
         return Loop(objective, feed, settings.pretrain if pretext else settings.train), spec, classifier
 
 

@@ -81,7 +81,7 @@ class Loop:
         # Dropout too follows from the seed and the step.
         generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
         generator.manual_seed(((self.feed.seed * 0x9E3779B1 + state.step) * team.size() + team.rank()) % 2**32)
-        set_rates(state.optimizer, state.step, self.settings)
+        set_rates(state.optimizer, self.objective.scheduled_step(state.step), self.settings)
         for name, value in self.replay(batch).items():
             self.meter.add(name, value)
         state.step += 1

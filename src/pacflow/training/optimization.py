@@ -20,21 +20,24 @@ def rate_factor(step: int, settings: LoopSettings) -> float:
 def build_optimizer(objective: Objective, settings: LoopSettings) -> torch.optim.Optimizer:
     slow: list[torch.Tensor] = []
     fast: list[torch.Tensor] = []
+    steady: list[torch.Tensor] = []
     for name, parameter in objective.named_parameters():
         if parameter.requires_grad:
             is_feature = name.startswith("features.") and not name.startswith(_FULLY_CONNECTED)
-            (slow if is_feature else fast).append(parameter)
+            (slow if is_feature else steady if name.startswith(objective.unscheduled) else fast).append(parameter)
     device, decay = fast[0].device, settings.weight_decay
     # The rates are tensors, so that a recorded step reads them afresh at each replay.
     groups = [
         {"params": parameters, "lr": torch.tensor(rate, device=device), "initial_lr": rate}
         for parameters, rate in ((slow, settings.learning_rate), (fast, settings.head_learning_rate))
     ]
+    if steady:
+        groups.append({"params": steady, "lr": torch.tensor(settings.head_learning_rate, device=device)})
     if settings.optimizer == "adamw":
         return torch.optim.AdamW(groups, weight_decay=decay, fused=True, capturable=device.type == "cuda")
     return torch.optim.SGD(groups, momentum=0.9, nesterov=True, weight_decay=decay, fused=True)
 
 
 def set_rates(optimizer: torch.optim.Optimizer, step: int, settings: LoopSettings) -> None:
-    for group in optimizer.param_groups:
+    for group in optimizer.param_groups[:2]:
         group["lr"].fill_(group["initial_lr"] * rate_factor(step, settings))

@@ -1,0 +1,75 @@
+"""What retraining costs, through the command.
+
+    retraining.py new-images TASK   a first run on ten elevenths of TASK's unlabelled images; nothing new; the rest
+    retraining.py stream            30 days of a stream past data.max_unlabeled, on 16 px patterns
+
+TASK holds the folders source, labeled and unlabeled.
+"""
+
+import argparse
+import json
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from wall_time import timed
+
+PACFLOW = Path(sys.executable).with_name("pacflow")
+
+
+def new_images(task: Path, scratch: Path) -> None:
+    images = sorted(path.resolve() for path in (task / "unlabeled").rglob("*") if path.is_file())
+    (pool := scratch / "unlabeled").mkdir()
+    inputs = [f"--source={task / 'source'}", f"--labeled={task / 'labeled'}", f"--unlabeled={pool}"]
+    later = set(images[::11])
+    for day, arriving in ("first", set(images) - later), ("nothing new", ()), ("a tenth more", later):
+        for path in arriving:
+            (pool / f"{images.index(path)}{path.suffix}").symlink_to(path)
+        seconds, _ = timed(PACFLOW, "retrain", *inputs, home=f"{scratch}/home")
+        print(json.dumps({"day": day, "seconds": round(seconds, 1)}), flush=True)
+
+
+def stream(scratch: Path, daily: int, days: int) -> None:
+    draws = np.random.default_rng(0)
+    patterns = draws.integers(0, 200, (10, 4, 4, 3)).repeat(4, axis=1).repeat(4, axis=2)
+
+    def write(folder: Path, label: int, number: int, day: int) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        Image.fromarray((patterns[label] + draws.integers(0, 55, (16, 16, 3))).astype(np.uint8)).save(
+            path := folder / f"{number}.bmp"
+        )
+        os.utime(path, (time.time() - 86_400 * (days - day),) * 2)
+
+    for number in range(30):
+        write(scratch / "labeled" / str(number % 10), number % 10, number, 0)
+    settings = ["model.frozen=true", f"data.max_unlabeled={daily}", "retrain.keep_versions=2"]
+    options = [f"--labeled={scratch}/labeled", f"--unlabeled={scratch}/stream", "--backbone=convnet"]
+    for day in range(1, days + 1):
+        for number in range(daily):
+            write(scratch / "stream" / str(day), number % 10, number, day)
+        seconds, _ = timed(
+            PACFLOW, "retrain", *options, *(f"--set={text}" for text in settings), home=f"{scratch}/home"
+        )
+        sizes = {
+            part: round(sum(path.stat().st_size for path in (scratch / "home" / part).rglob("*")) / 1e6, 1)
+            for part in ("store", "store/pixels", "store/runs", "mlflow")
+        }
+        print(json.dumps({"day": day, "seconds": round(seconds, 1), "megabytes": sizes}), flush=True)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("what", choices=["new-images", "stream"])
+    parser.add_argument("task", type=Path, nargs="?")
+    parser.add_argument("--daily", type=int, default=2000, help="images a day, and the cap")
+    parser.add_argument("--days", type=int, default=30)
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if args.what == "stream":
+            stream(Path(folder), args.daily, args.days)
+        else:
+            new_images(args.task, Path(folder))

@@ -1,0 +1,21 @@
+from pacflow.components.ending import end_run, judge
+from pacflow.components.run_folder import Ending, RunFolder
+from pacflow.config.cluster import Cluster
+from pacflow.storage.home import open_store
+
+
+def close(job: str, state: str) -> None:
+    run = RunFolder.of_job(open_store(), job)
+    if run is None:
+        raise SystemExit("The run failed before it reached the store. See the log of its first step.")
+    ending = judge(run)
+    # Kubeflow sends COMPLETE where its SDK promises SUCCEEDED, and RUNNING after a pod was killed.
+    if ending.status == "FINISHED" and state not in ("COMPLETE", "SUCCEEDED"):
+        ending = Ending("FAILED", f"Every step finished, but Kubeflow says {state}.", "last")
+    end_run(run, ending)
+    if (cluster := Cluster.around_this_step()) and cluster.nodes > 1:
+        from pacflow.components.train_job import remove_train_jobs
+
+        remove_train_jobs(run)
+    if ending.status == "FAILED":  # older backends take this step's status for the run's
+        raise SystemExit(f"The {ending.step} step failed. {ending.message}")

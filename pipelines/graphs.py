@@ -1,0 +1,128 @@
+"""The three pipelines. They share one graph, which is built for a cluster or, without one, for this machine."""
+
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+from kfp import dsl
+
+from pacflow.components.analyze.component import analyze
+from pacflow.components.close.component import close
+from pacflow.components.configure.component import configure
+from pacflow.components.evaluate.component import evaluate
+from pacflow.components.gate.component import gate
+from pacflow.components.plan_study.component import plan_study
+from pacflow.components.prepare.component import prepare
+from pacflow.components.pretrain.component import pretrain
+from pacflow.components.record.component import record
+from pacflow.components.register.component import register
+from pacflow.components.report.component import report
+from pacflow.components.summarize.component import summarize
+from pacflow.components.tidy.component import tidy
+from pacflow.components.train.component import train
+from pacflow.config.cluster import Cluster
+from pacflow.pipelines.placement import Placer
+
+COMPONENTS = (
+    *(configure, prepare, pretrain, train, evaluate, analyze, register, gate, report, tidy, close),
+    *(plan_study, record, summarize),
+)
+# The run form shows no descriptions, so its names explain themselves. Each stands for a setting.
+FORM = {
+    "model_name": "name",
+    "source_images": "data.source",
+    "target_labeled_images": "data.labeled",
+    "target_unlabeled_images": "data.unlabeled",
+    "target_validation_images_optional": "data.validation",
+    "target_test_images_optional": "data.test",
+    "preset_auto_fast_or_paper": "preset",
+    "method_optional": "method",
+    "backbone_optional": "model.backbone",
+}
+OVERRIDES = "overrides_as_key_equals_value"
+
+
+class Measured(NamedTuple):
+    snapshot: Any
+    baseline: Any
+    adapted: Any
+    evaluating: dsl.PipelineTask
+    analysing: dsl.PipelineTask
+
+
+def adaptation(retrain: bool, cluster: Cluster | None = None, job: str = dsl.PIPELINE_JOB_ID_PLACEHOLDER) -> Any:
+    add = Placer(cluster)
+
+    # kfp reads a return annotation as an output.
+    def pipeline(  # type: ignore[no-untyped-def]
+        model_name: str = "",
+        source_images: str = "",
+        target_labeled_images: str = "",
+        target_unlabeled_images: str = "",
+        target_validation_images_optional: str = "",
+        target_test_images_optional: str = "",
+        preset_auto_fast_or_paper: str = "",
+        method_optional: str = "",
+        backbone_optional: str = "",
+        overrides_as_key_equals_value: str = "",
+    ):
+        with dsl.ExitHandler(add(close(job=job)), name="pacflow"):
+            first = configure(
+                job=job,
+                retrain=retrain,
+                name=model_name,
+                source=source_images,
+                labeled=target_labeled_images,
+                unlabeled=target_unlabeled_images,
+                validation=target_validation_images_optional,
+                test=target_test_images_optional,
+                preset=preset_auto_fast_or_paper,
+                method=method_optional,
+                backbone=backbone_optional,
+                overrides=overrides_as_key_equals_value,
+            )
+            run = add(first).output
+            with dsl.If(run != "", name="there is new data") if retrain else nullcontext():
+                reporting = _deliver(add, run, _train(add, run))
+                if retrain:
+                    add(tidy(run=run)).after(reporting)
+
+    description = "Retrain if there is new data." if retrain else "Adapt an image classifier to a new domain."
+    return dsl.pipeline(pipeline, name="pacflow-retrain" if retrain else "pacflow-adapt", description=description)
+
+
+def study(parallelism: int, cluster: Cluster | None = None, job: str = dsl.PIPELINE_JOB_ID_PLACEHOLDER) -> Any:
+    add = Placer(cluster)
+
+    def pipeline(study_as_yaml: str = ""):  # type: ignore[no-untyped-def]
+        with dsl.ExitHandler(add(summarize(job=job)), name="study"):
+            cells = add(plan_study(job=job, study=study_as_yaml)).output
+            with dsl.ParallelFor(cells, parallelism=parallelism, name="cells") as cell:
+                no_form = dict.fromkeys(configure.component_spec.inputs.keys() - {"job", "retrain"}, "")
+                run = add(configure(job=cell, retrain=False, **dict(sorted(no_form.items())))).output
+                with dsl.If(run != "", name="it has not run before"):
+                    measured = _train(add, run)
+                    add(record(run=run)).after(measured.evaluating, measured.analysing)
+
+    return dsl.pipeline(pipeline, name="pacflow-study", description="Run a grid of settings, and tabulate it.")
+
+
+def _train(add: Placer, run: Any) -> Measured:
+    snapshot = add(prepare(run=run), "decoding").outputs["Output"]
+
+    def fit(name: str, start: Any) -> Any:
+        return add(train(run=run, name=name, snapshot=snapshot, start=start), "training", name).outputs["Output"]
+
+    baseline, pretrained = fit("baseline", ""), add(pretrain(run=run, snapshot=snapshot), "training").output
+    adapted = fit("finetune", fit("train", pretrained))
+    evaluating = add(evaluate(run=run, snapshot=snapshot, baseline=baseline, adapted=adapted), "scoring")
+    analysing = add(analyze(run=run, snapshot=snapshot, pretrained=pretrained, adapted=adapted), "scoring")
+    return Measured(snapshot, baseline, adapted, evaluating, analysing)
+
+
+def _deliver(add: Placer, run: Any, measured: Measured) -> dsl.PipelineTask:
+    snapshot, baseline, adapted, evaluating, analysing = measured
+    evaluation = evaluating.outputs["Output"]
+    registering = add(register(run=run, snapshot=snapshot, baseline=baseline, adapted=adapted, evaluation=evaluation))
+    version = registering.after(analysing).output  # a run that fails registers nothing
+    decision = add(gate(run=run, snapshot=snapshot, baseline=baseline, registration=version), "scoring")
+    return add(report(run=run, registration=version, decision=decision.outputs["Output"]))

@@ -1,0 +1,56 @@
+"""What is fixed when a pipeline is compiled for a cluster. None of it is a run parameter, since whoever chose the image
+or the servers would receive the credentials."""
+
+import os
+from typing import Self
+
+from pydantic import Field, field_validator
+
+from pacflow.config.section import Section
+
+CONFIG_KEYS = (
+    *("PACFLOW_STORE", "MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "MLFLOW_S3_ENDPOINT_URL"),
+    *("AWS_ENDPOINT_URL", "AWS_DEFAULT_REGION", "HF_ENDPOINT", "HF_HUB_OFFLINE"),
+)
+SECRET_KEYS = (
+    *("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "HF_TOKEN", "PACFLOW_WEBHOOK"),
+    *("MLFLOW_TRACKING_USERNAME", "MLFLOW_TRACKING_PASSWORD", "MLFLOW_TRACKING_TOKEN"),
+)
+IN_POD = "PACFLOW_POD"  # the variable in which a step finds all this
+SCRATCH = "/tmp/pacflow"  # the image's PACFLOW_HOME
+
+
+class Cluster(Section):
+    image: str = Field(description="With a version tag or a digest.")
+    gpus: int = Field(1, ge=0, description="For each step, or node, that trains.")
+    nodes: int = Field(1, ge=1)
+    gpu_type: str = Field("nvidia.com/gpu", min_length=1)
+    cpus: int = Field(4, ge=1, description="For a step that trains, or decodes images.")
+    memory: str = "24Gi"
+    shared_memory: str = "4Gi"
+    scratch: str | None = Field(
+        None, description="Size of a volume for downloaded shards, in place of the node's disk."
+    )
+    config_map: str = "pacflow"
+    secret: str = "pacflow"
+    pull_secret: str | None = None
+    service_account: str | None = None
+    node_selector: dict[str, str] = {}
+    tolerations: list[dict[str, str]] = []
+    volumes: dict[str, str] = Field({}, description="Claims, and where to mount each.")
+    retry_days: int = Field(14, ge=1, description="Counted from a step's first attempt.")
+    retry_any_failure: bool = Field(False, description="Also when a container exits. Needs Kubeflow Pipelines 2.18.")
+    trainer_runtime: str = "torch-distributed"
+    parallelism: int = Field(1, ge=1, description="Cells of a study that run at once.")
+    mlflow_url: str | None = Field(None, description="Where people open MLflow; only for links.")
+
+    @field_validator("image")
+    @classmethod
+    def _is_pinned(cls, image: str) -> str:
+        if image.rpartition("/")[2].partition(":")[2] in ("", "latest"):
+            raise ValueError(f"the image {image} can change under a schedule; give it a version tag or a digest")
+        return image
+
+    @classmethod
+    def around_this_step(cls) -> Self | None:
+        return cls.model_validate_json(os.environ[IN_POD]) if IN_POD in os.environ else None

@@ -1,0 +1,25 @@
+"""Toning down a model that learnt from its own pseudo-labels, without spending a label on it."""
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import softmax
+
+_SOFTEST = 5.0
+_IMAGES = 5000
+
+
+def softened(probabilities: np.ndarray, factor: float) -> np.ndarray:
+    """What the model gives once its temperature is multiplied by `factor`."""
+    return softmax(np.log(probabilities.clip(min=1e-37)) / factor, axis=1)
+
+
+def softening(adapted: np.ndarray, baseline: np.ndarray) -> float:
+    """The factor at which mean confidence equals the two models' agreement, which estimates accuracy."""
+    agreement = (adapted.argmax(axis=1) == baseline.argmax(axis=1)).mean()
+
+    def excess(factor: float) -> float:
+        return softened(adapted[:_IMAGES], factor).max(axis=1).mean() - agreement
+
+    if excess(1) <= 0:
+        return 1.0
+    return _SOFTEST if excess(_SOFTEST) >= 0 else round(brentq(excess, 1, _SOFTEST, xtol=1e-3), 2)

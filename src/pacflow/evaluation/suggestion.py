@@ -1,0 +1,40 @@
+"""Which images are most worth labelling next."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+from sklearn.preprocessing import normalize
+
+from pacflow.models.inference import Inference
+
+_REACH = 20
+_DOUBT_POWER = 1.0
+_FLOOR = 0.0
+
+
+def most_useful(model: Inference, images: Sequence[str], labelled: Sequence[str], count: int) -> list[int]:
+    """Positions in `images`, best first.
+
+    A label teaches the model about the image's neighbours too. So each pick is the image whose neighbourhood holds the
+    most doubt that no labelled or earlier picked image covers.
+    """
+    if count >= len(images) or not count:
+        return list(range(len(images)))[:count]
+    raw = model.cache.features([*images, *labelled]).numpy()
+    points = normalize(raw - raw.mean(axis=0))
+    best_two = np.sort(model.probabilities(images), axis=1)[:, -2:]
+    doubt = (1 - (best_two[:, 1] - best_two[:, 0]) + 1e-6) ** _DOUBT_POWER + _FLOOR
+
+    index = NearestNeighbors(n_neighbors=min(_REACH, len(images)), algorithm="brute").fit(points[: len(images)])
+    distances, neighbours = index.kneighbors(points)
+    likeness = (1 - distances**2 / 2).clip(min=0)  # the cosine
+    covered = np.zeros(len(images))
+    np.maximum.at(covered, neighbours[len(images) :], likeness[len(images) :])
+    neighbours, likeness, picks = neighbours[: len(images)], likeness[: len(images)], list[int]()
+    for _ in range(count):
+        gains = (doubt[neighbours] * (likeness - covered[neighbours]).clip(min=0)).sum(axis=1)
+        gains[picks] = -1
+        picks.append(pick := int(gains.argmax()))
+        np.maximum.at(covered, neighbours[pick], likeness[pick])
+    return picks

@@ -1,0 +1,40 @@
+"""ADR (Saito et al., 2018): the head seeks out images whose class dropout can change, and the features move them."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pacflow.methods.objective import Batch, Phase, Terms
+from pacflow.methods.source_and_target import WithUnlabeled, labelled_inputs, labelled_loss
+from pacflow.methods.terms import divergence
+
+
+def disagreement(one: Tensor, other: Tensor) -> Tensor:
+    return (divergence(one.detach(), other) + divergence(other.detach(), one)) / 2
+
+
+class Adr(WithUnlabeled):
+    def phases(self) -> Sequence[Phase]:
+        return [self.losses, self.train_head, *[self.train_features] * self.settings.adr.repeats]
+
+    def losses(self, batch: Batch) -> Terms:
+        yield "loss_labeled", labelled_loss(self.noisy_logits(self.features(labelled_inputs(batch))), batch)
+
+    def train_head(self, batch: Batch) -> Terms:
+        with torch.no_grad():
+            known, unknown = self.features(labelled_inputs(batch)), self.features(batch["unlabeled"].views[0])
+        yield "loss_head", labelled_loss(self.noisy_logits(known), batch) - self.sensitivity(unknown)
+
+    def train_features(self, batch: Batch) -> Terms:
+        self.head.requires_grad_(False)
+        loss = self.sensitivity(self.features(batch["unlabeled"].views[0]))
+        self.head.requires_grad_(True)
+        yield "loss_sensitivity", loss
+
+    def noisy_logits(self, features: Tensor) -> Tensor:
+        return self.head.classify(F.dropout(F.normalize(features.float()), self.settings.adr.dropout))
+
+    def sensitivity(self, features: Tensor) -> Tensor:
+        return disagreement(self.noisy_logits(features), self.noisy_logits(features))

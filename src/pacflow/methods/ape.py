@@ -1,0 +1,47 @@
+"""APE (Kim and Kim, 2020), as its authors released it: attract, perturb, explore."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pacflow.methods.objective import Batch, Terms
+from pacflow.methods.perturbation import changed, steady, steepest
+from pacflow.methods.source_and_target import TwoUpdates, labelled_inputs, labelled_loss
+from pacflow.methods.terms import divergence, entropy, pseudo_label_losses
+from pacflow.methods.vat import target_images
+
+_BANDWIDTHS = (1, 2, 5, 10)
+
+
+def discrepancy(these: Tensor, those: Tensor) -> Tensor:
+    """The biased squared MMD between two sets of unit vectors."""
+
+    def likeness(a: Tensor, b: Tensor) -> Tensor:
+        with torch.autocast(a.device.type, enabled=False):
+            squared = 2 - 2 * a @ b.T
+        return torch.stack([torch.exp(-squared / (2 * width**2)).mean() for width in _BANDWIDTHS]).sum()
+
+    return likeness(these, these) + likeness(those, those) - 2 * likeness(these, those)
+
+
+class Ape(TwoUpdates):
+    def losses(self, batch: Batch) -> Terms:
+        known, unknown = self.features(labelled_inputs(batch)), self.features(batch["unlabeled"].views[0])
+        supervised, logits = labelled_loss(self.head(known), batch), self.head(unknown)
+        attraction = self.settings.ape.attraction * discrepancy(
+            F.normalize(known.float()), F.normalize(unknown.float())
+        )
+        sure = entropy(logits) < self.settings.ape.entropy_limit
+        exploration = pseudo_label_losses(logits, logits, sure).sum() / (sure.sum() + 1e-5)
+        yield "loss_labeled", supervised.detach()
+        yield "pseudo_label_rate", sure.float().mean()
+        yield "loss", supervised + attraction + exploration
+
+    def adapt(self, batch: Batch) -> Terms:
+        images, options = target_images(batch), self.settings.ape
+        worst = steepest(self.features, images, lambda found: entropy(self.head(found)).mean(), probe=1.0)
+        with steady(self.features):
+            clean = self.features(images).float()
+        perturbed = F.normalize(self.features(changed(self.features, images, options.radius * worst)).float())
+        # Over feature dimensions, not classes, as in the released code.
+        yield "loss_perturbation", options.perturbation * divergence(clean, perturbed) / self.width

@@ -1,0 +1,101 @@
+"""Which version is served. MLflow cannot compare and swap an alias, so every move is made under a lock in the store."""
+
+import json
+from contextlib import AbstractContextManager
+
+from pacflow.data.ledger import ModelFolder
+from pacflow.data.store import Place
+from pacflow.errors import UserError
+from pacflow.registry.versions import (
+    CHALLENGER,
+    CHAMPION,
+    DECISION,
+    REASON,
+    Version,
+    aliases,
+    find_version,
+    registered_model,
+    require_model,
+    version_if_any,
+)
+from pacflow.tracking.connection import connected
+from pacflow.tracking.webhook import notify
+
+ROLLED_BACK, BY_HAND = "rolled back", "promoted by hand"
+_EARLIER, _LAST_ROLLBACK = "pacflow.earlier_champions", "pacflow.rolled_back"
+_REMEMBERED = 50
+
+
+def throne(store: Place, name: str) -> AbstractContextManager[None]:
+    """Hold this from reading who the champion is until after replacing it."""
+    return ModelFolder(store, name).place.lock()
+
+
+def champion(name: str) -> Version | None:
+    number = aliases(name).get(CHAMPION)
+    return find_version(name, number) if number else None
+
+
+def earlier_champions(name: str) -> list[int]:
+    """The latest last."""
+    return json.loads(registered_model(name).tags.get(_EARLIER, "[]"))
+
+
+def last_rollback(name: str) -> Version | None:
+    """The version that a person took out of service, if nothing has been promoted since."""
+    number = registered_model(name).tags.get(_LAST_ROLLBACK, "none")
+    return None if number == "none" else version_if_any(name, int(number))
+
+
+def crown(version: Version) -> None:
+    held, earlier = aliases(version.name), earlier_champions(version.name)
+    if held.get(CHAMPION, version.number) != version.number:
+        earlier.append(held[CHAMPION])
+    _move(version, [number for number in earlier if number != version.number], rolled_back="none")
+    if held.get(CHALLENGER) == version.number:
+        with connected() as client:
+            client.delete_registered_model_alias(version.name, CHALLENGER)
+
+
+def keep_as_challenger(version: Version) -> None:
+    with connected() as client:
+        client.set_registered_model_alias(version.name, CHALLENGER, str(version.number))
+
+
+def promote(store: Place, name: str, number: int) -> str:
+    version = find_version(name, number)
+    with throne(store, name):
+        if aliases(name).get(CHAMPION) == number:
+            return f"Version {number} of {name} is the champion already."
+        said = f" Before that: {version.tags[DECISION]}." if DECISION in version.tags else ""
+        crown(version)
+        version.tag({DECISION: BY_HAND, REASON: f"A person chose it.{said}"})
+    return _announce("promoted", version, f"Version {number} of {name} is now the champion.")
+
+
+def rollback(store: Place, name: str) -> str:
+    require_model(name)
+    with throne(store, name):
+        current = aliases(name).get(CHAMPION, 0)
+        earlier = [number for number in earlier_champions(name) if number != current and version_if_any(name, number)]
+        if not current or not earlier:
+            raise UserError(f"{name} has had no earlier champion. 'pacflow promote' takes any version.")
+        restored = find_version(name, earlier.pop())
+        find_version(name, current).tag(
+            {DECISION: ROLLED_BACK, REASON: f"A person went back to version {restored.number}."}
+        )
+        _move(restored, earlier, rolled_back=str(current))
+    text = f"Version {restored.number} of {name} is the champion again; version {current} was rolled back."
+    return _announce("rolled_back", restored, text)
+
+
+def _move(version: Version, earlier: list[int], rolled_back: str) -> None:
+    with connected() as client:
+        client.set_registered_model_tag(version.name, _EARLIER, json.dumps(earlier[-_REMEMBERED:]))
+        client.set_registered_model_tag(version.name, _LAST_ROLLBACK, rolled_back)
+        client.set_registered_model_alias(version.name, CHAMPION, str(version.number))
+
+
+def _announce(event: str, version: Version, text: str) -> str:
+    notify(event, text, name=version.name, model_uri=version.uri)
+    return text
