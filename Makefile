@@ -7,7 +7,11 @@ FILES := $(shell find $(SOURCES) -type f -not -name '*.pyc' -not -path '*.egg-in
 # remade whenever the list of files changes.
 LINKED := $(VENV)/.linked-$(firstword $(shell echo $(FILES) | cksum))
 
-.PHONY: install demo test test-services lint format
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
+IMAGE ?= pacflow:0.1.0
+VARIANT ?= cuda
+
+.PHONY: install demo test test-services lint format image
 
 install: $(LINKED)
 
@@ -25,16 +29,20 @@ demo: install
 	$(BIN)/pacflow demo
 
 test: install
-	$(BIN)/pytest -m 'not services'
+	$(PYTEST) -m 'not services'
 
 test-services: install
-	$(BIN)/pytest -m services
+	$(PYTEST) -m services
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p pacflow
 	$(BIN)/lint-imports
+	$(BIN)/hadolint docker/Dockerfile
+
+image:
+	docker build --file docker/Dockerfile --build-arg VARIANT=$(VARIANT) --tag $(IMAGE) .
 
 format: install
 	$(BIN)/ruff check --fix-only .

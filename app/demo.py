@@ -4,12 +4,14 @@ Those are the test part of "Optical Recognition of Handwritten Digits" (Alpaydin
 """
 
 import random
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
-from pacflow.storage.home import home
+from pacflow.data.store import Place
+from pacflow.storage.home import home, open_place, open_store
 
 _FONTS = ("DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono", "DejaVuSerif", "DejaVuSerif-Bold", "STIXGeneral", "cmtt10")
 _PER_FONT = 8
@@ -30,13 +32,22 @@ _SETTINGS = {
 }
 
 
-def demo_options() -> dict[str, Any]:
-    folder = home() / "demo"
+def demo_folder(shared: bool) -> Place:
+    return open_store() / "demo" if shared else open_place(str(home() / "demo"))
+
+
+def demo_options(shared: bool = False) -> dict[str, Any]:
+    """A cluster needs the images `shared`, in the store."""
+    folder, place = home() / "demo", demo_folder(shared)
     if not (folder / ".whole").exists():
         _write_printed(folder / "printed")
         _write_handwritten(folder / "handwritten")
         (folder / ".whole").touch()
-    return {**_SETTINGS, "data.source": str(folder / "printed"), "data.target": str(folder / "handwritten")}
+    if not (place / ".whole").exists():
+        with ThreadPoolExecutor(16) as pool:
+            list(pool.map(lambda path: (place / str(path.relative_to(folder))).upload(path), folder.rglob("*.png")))
+        (place / ".whole").write(b"")
+    return {**_SETTINGS, "data.source": (place / "printed").uri, "data.target": (place / "handwritten").uri}
 
 
 def _save(image: Image.Image, folder: Path, digit: int, name: str) -> None:

@@ -27,13 +27,13 @@ _STYLES = {"done": "green", "reused": "cyan", "skipped": "dim", "failed": "red"}
 _LOG_SECONDS = 15
 
 
-def _clock(seconds: float) -> str:
+def clock(seconds: float) -> str:
     minutes, seconds = divmod(round(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
 
 
 def _activity(status: StepStatus) -> str:
-    left = "" if status.seconds_left is None else f", {_clock(status.seconds_left)} left"
+    left = "" if status.seconds_left is None else f", {clock(status.seconds_left)} left"
     return f"{status.note} {status.done:,}/{status.total:,}{left}" if status.total else "starting"
 
 
@@ -100,7 +100,7 @@ def _print_finished(name: str, status: StepStatus) -> None:
         return
     note = "" if status.state == "failed" else status.note
     state = (f"{status.state:7}", _STYLES[status.state])
-    console.print(Text.assemble(f"{name:9} ", state, f" {_clock(status.seconds):>5}  {note}".rstrip()))
+    console.print(Text.assemble(f"{name:9} ", state, f" {clock(status.seconds):>5}  {note}".rstrip()))
     for notice in status.notices:
         console.print(Text(f"{'':9} {notice}", "yellow"))
 

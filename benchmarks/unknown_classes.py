@@ -32,7 +32,7 @@ def one_seed(job: Fitting) -> list[float]:
     clean = Snapshot([c for c in data.classes if c not in unknown], [e for e in data.entries if e.label not in unknown])
     intruders = sorted(entry._replace(label=None) for entry in strange)[: len(known_pool) // 4]
     without = adapt(replace(job, snapshot=clean))
-    baseline, model, found = adapt(replace(job, snapshot=Snapshot(clean.classes, clean.entries + intruders)))
+    baseline, model, _ = adapt(replace(job, snapshot=Snapshot(clean.classes, clean.entries + intruders)))
 
     tests, answers = clean.images("test"), np.array(clean.numbers(clean.of("test")))
     figures = [

@@ -9,7 +9,10 @@ from pacflow.errors import RunError
 from pacflow.tracking.webhook import notify
 
 _LAST_STEP = {"run": "report", "retrain": "tidy", "cell": "record", "study": "summarize"}
-_SILENT = "It ended without a word; it may have been stopped, or have run out of memory."
+_SILENT = (
+    "It was killed, most likely for want of memory. Free some, or lower train.batch_size or model.image_size, and "
+    "run the same command again."
+)
 
 
 def judge(run: RunFolder) -> Ending:

@@ -33,7 +33,7 @@ class Results:
         tracked.log_settings({"snapshot": snapshot.name})
         tracked.log(self.metrics | self._per_class() | {"seconds": sum(seconds.values())}, tags, model_id)
         tracked.log(seconds | {f"images/{role}": count for role, count in self.data["counts"].items()}, {})
-        settings = without(self.run.plan.settings.in_use(), "nodes")
+        settings = without(self.run.plan.settings.in_use(), "nodes", "data.confined_to")
         details = {"data": self.data, "evaluation": evaluation, "analysis": self.analysis}
         tracked.log_files(
             {

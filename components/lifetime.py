@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 import threading
 from collections.abc import Callable
 
@@ -17,3 +19,8 @@ def end_with_caller(clean_up: Callable[[], None] = lambda: None) -> None:
             os.killpg(0, signal.SIGKILL)
 
     threading.Thread(target=wait, daemon=True).start()
+
+
+if __name__ == "__main__":  # for other people's programs
+    end_with_caller()
+    sys.exit(subprocess.run(sys.argv[1:], stdin=subprocess.DEVNULL, check=False).returncode)

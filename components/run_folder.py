@@ -97,6 +97,10 @@ class RunFolder:
     def about(self) -> About:
         return About(**(self.place / "about.json").read_json_or({"kind": "run", "name": "", "started": 0}))
 
+    @property
+    def report(self) -> Place:
+        return self.place / ("table.html" if self.about.kind == "study" else "report.html")
+
     def request(self) -> Tree:
         return (self.place / "request.json").read_json()
 

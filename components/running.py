@@ -17,7 +17,7 @@ from pacflow.storage.home import open_place, open_store
 from pacflow.tracking.connection import without_credentials
 
 _RESULT = "result.json"
-_SECONDS_BETWEEN = 1.0
+_SECONDS_BETWEEN, _SECONDS_AFTER_OUTAGE = 1.0, 60.0
 _DISK_FULL = ("No space left on device", "Disk quota exceeded", "disk is full")
 
 
@@ -36,8 +36,10 @@ class Step:
         status.note, status.done, status.total = activity, done, total
         status.seconds_left = (now - began) * (total - done) / (done - done_before) if done > done_before else None
         if now - self._saved >= _SECONDS_BETWEEN:
-            with suppress(RunError):  # losing a progress report is no reason to stop
+            try:
                 self.save()
+            except RunError:  # losing a progress report is no reason to stop, nor to wait for the store at every step
+                self._saved = time.monotonic() + _SECONDS_AFTER_OUTAGE
 
     def save(self) -> None:
         self._saved = time.monotonic()
@@ -91,7 +93,8 @@ def running(run: str, name: str) -> Iterator[Step]:
         step.status.note = explain(error)
         print(without_credentials(traceback.format_exc()), file=sys.stderr)  # Python's own would show a URI's password
         print(step.status.note, file=sys.stderr)
-        step.save()
+        with suppress(RunError, OSError):  # the store may be what failed
+            step.save()
         raise SystemExit(1) from None
     if step.status.state == "running":
         step.status.state = "done"

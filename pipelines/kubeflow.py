@@ -95,7 +95,7 @@ class Kubeflow:
 
 def every(listing: Callable[..., Any], field: str, **arguments: Any) -> list[Any]:
     """All pages of a listing."""
-    found, token = [], ""
+    found, token = list[Any](), ""
     while True:
         page = listing(page_token=token, page_size=100, **arguments)
         found += getattr(page, field) or []

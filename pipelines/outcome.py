@@ -17,5 +17,4 @@ def outcome_of(run: RunFolder, ending: Ending, where_to_look: str) -> dict[str, 
     if ending.status == "UNCHANGED":
         nothing: dict[str, Any] = {"run_id": None, "model_uri": None, "report": None, "metrics": {}}
         return nothing | {"status": "no new data", "verdict": ending.message, "folder": run.place.uri}
-    report = run.place / ("table.html" if run.about.kind == "study" else "report.html")
-    return {**run.outcome.read_json(), "status": "finished", "report": str(report.fetch()), "folder": run.place.uri}
+    return {**run.outcome.read_json(), "status": "finished", "report": str(run.report.fetch()), "folder": run.place.uri}

@@ -1,9 +1,10 @@
 import os
 
+import hypothesis
 import pytest
 
 # Before any library reads them: no test may reach a host that it did not start.
-for name in [name for name in os.environ if name.startswith(("AWS_", "MLFLOW_", "PACFLOW_"))]:
+for name in [name for name in os.environ if name.startswith(("AWS_", "MLFLOW_", "PACFLOW_", "KF_", "KUBE", "DOCKER_"))]:
     del os.environ[name]
 os.environ.update(
     AWS_ACCESS_KEY_ID="test-key",
@@ -16,12 +17,19 @@ os.environ.update(
     HF_HUB_DISABLE_TELEMETRY="1",
     HF_HUB_OFFLINE="1",
     OMP_WAIT_POLICY="PASSIVE",
+    OMP_NUM_THREADS="1",  # two tests run at a time
+    KUBECONFIG=os.devnull,
+    DOCKER_HOST="tcp://127.0.0.1:9",
 )
 
 from samples import write_task  # noqa: E402
 
 from pacflow.data.files import Files  # noqa: E402
 from pacflow.data.store import Place  # noqa: E402
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+pytest_plugins = ["in_process", "kubeflow_double"]
 
 
 @pytest.fixture

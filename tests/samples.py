@@ -4,6 +4,7 @@ import io
 import json
 import os
 import random
+import shutil
 import socket
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
 from PIL import Image, ImageDraw
 
 from pacflow.config.presets import Sizes, resolve
@@ -26,6 +28,7 @@ CLASSES = ("letter_ell", "letter_tee", "triangle")
 BIN = Path(sys.executable).parent
 TINY = {"model.backbone": "convnet", "model.image_size": 16, "pretrain.steps": 4, "train.steps": 30}
 TINY |= {"train.batch_size": 8, "train.learning_rate": 0.01, "pretrain.batch_size": 4}
+LEARNS = TINY | {"train.steps": 100, "train.learning_rate": 0.003, "augment.flip": False}
 
 
 def shape(name, seed, target=False):
@@ -123,11 +126,11 @@ def wait_until(condition, seconds=120):
 
 
 @contextmanager
-def server(command, health, log, env=None):
+def server(command, health, log, env=None, trust=None):
     def answers():
         assert process.poll() is None, log.read_text()
         try:
-            return urllib.request.urlopen(health, timeout=2).status == 200
+            return urllib.request.urlopen(health, timeout=2, context=trust).status == 200
         except OSError:
             return False
 
@@ -143,3 +146,37 @@ def server(command, health, log, env=None):
         if process.poll() is None:
             os.killpg(process.pid, 9)
         process.wait()
+
+
+def program(name):
+    if found := shutil.which(name):
+        return found
+    return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not on PATH")
+
+
+@contextmanager
+def mlflow_server(folder, port, s3_endpoint):
+    command = [BIN / "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    command += ["--backend-store-uri", "sqlite:///mlflow.db", "--artifacts-destination", "s3://mlflow"]
+    env = {"AWS_ENDPOINT_URL": s3_endpoint, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    with server(command, f"http://127.0.0.1:{port}/health", folder / "log", env):
+        yield f"http://127.0.0.1:{port}"
+
+
+@contextmanager
+def started(home, *arguments, env=None):
+    """The command, in the background."""
+    environment = os.environ | {"PACFLOW_HOME": str(home)} | (env or {})
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(
+        [BIN / "pacflow", *map(str, arguments)], env=environment, cwd=home.parent, **pipes
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def result_of(process):
+    output, errors = process.communicate(timeout=600)
+    return subprocess.CompletedProcess(process.args, process.returncode, output, errors)

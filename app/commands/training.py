@@ -97,10 +97,10 @@ def check(request: dict[str, Any], as_json: options.AsJson = False) -> None:
 @commands.command()
 def settings() -> None:
     """List the settings that --set and config files take."""
-    from pacflow.config.request import describe
+    from pacflow.config.request import fields
 
-    for key, description in describe():
-        print(f"{key:30} {description}")
+    for key, field in fields():
+        print(f"{key:30} {field.description}")
 
 
 def _run(kind: Any, request: dict[str, Any], runner: Runner, image: str | None, as_json: bool) -> None:

@@ -50,12 +50,12 @@ def complete(store: Place, asked: Tree, inherits: bool) -> Completed:
             rules = {section: latest[section] for section in ("gate", "retrain") if section in latest}
             asked = inherited_request(asked, overlay(run.plan.request, rules))
             choices, champion_run = inherited_choices(asked, run.plan.settings), run.id
-    if inherits and "data" not in asked:
+    if inherits and "data" not in without(asked, "data.confined_to"):
         raise UserError(f"{asked.get('name', 'pacflow')} has no champion to take the inputs from. Give those of 'run'.")
     request = with_published_inputs(store.files, with_data_defaults(overlay(choices, asked)))
     if (file := validate(request).model.backbone).endswith(WEIGHTS_SUFFIXES):
         request = overlay(request, {"model": {"backbone": architecture_of_file(file), "weights": file}})
-    return Completed(without(asked, "gpus", "processes", "nodes"), request, champion_run)
+    return Completed(without(asked, "gpus", "processes", "nodes", "data.confined_to"), request, champion_run)
 
 
 def fit_to_cluster(request: Tree, cluster: Cluster | None) -> Tree:

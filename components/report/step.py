@@ -31,7 +31,7 @@ def report(run: str, registration: str, decision: str, page: HTML) -> None:
         )
         html = render(findings, pixel_shards(folder.store, plan.settings.model.stored_size)).encode()
         Path(page.path).write_bytes(html)
-        (folder.place / "report.html").write(html)
+        folder.report.write(html)
 
         headline, chosen = results.evaluation["headline"], results.evaluation["choice"]["model"]
         results.metrics |= gate_metrics(gate, has_accuracy=bool(headline))

@@ -123,7 +123,12 @@ def test_the_served_model_agrees_with_predict_at_any_batch_size(first, tmp_path)
 def test_a_runs_logged_settings_repeat_it_and_every_result_is_reused(first, tmp_path):
     config = client(first.home).download_artifacts(first.found["run_id"], "settings.yaml", str(tmp_path))
     again = outcome(pacflow(first.home, "run", config, "--json"))
-    assert {step for step, state in states(again).items() if state != "reused"} == {"configure", "finetune", "report"}
+    assert {step for step, state in states(again).items() if state != "reused"} == {
+        "configure",
+        "finetune",
+        "gate",
+        "report",
+    }
     assert (again["model_uri"], again["metrics"]) == (first.found["model_uri"], first.found["metrics"])
     assert again["run_id"] != first.found["run_id"]
 
@@ -137,10 +142,11 @@ def test_training_does_not_depend_on_the_test_set_and_without_one_accuracy_is_no
     assert "predictions stand in" in page
 
 
-def test_a_frozen_backbone_skips_pretraining_and_leaves_the_champion(first):
-    found = outcome(pacflow(first.home, *first.arguments, "--set", "model.frozen=true"))
+def test_a_run_on_an_existing_name_goes_through_the_gate(first):
+    found = outcome(pacflow(first.home, *first.arguments, *options({"model.frozen": True, "gate.unverified": "wait"})))
     assert states(found)["pretrain"] == "skipped"
     assert (found["model_uri"], found["champion"]) == ("models:/shapes/2", False)
+    assert found["gate"]["title"].endswith("version 1 stays the champion.")
     assert int(client(first.home).get_model_version_by_alias("shapes", "champion").version) == 1
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from pacflow.app.requests import build_request
-from pacflow.config.request import describe, validate
+from pacflow.config.request import fields, validate
 from pacflow.errors import UserError
 
 DATA = {"data.source": "s", "data.labeled": "l", "data.unlabeled": "u"}
@@ -65,4 +65,4 @@ def test_bad_config_files_are_named(tmp_path, text, message):
 
 
 def test_every_setting_is_described():
-    assert [key for key, description in describe() if not description] == []
+    assert [key for key, field in fields() if not field.description] == []

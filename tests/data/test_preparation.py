@@ -84,7 +84,7 @@ def test_drawn_splits_are_seeded_and_share_no_image(store, own):
     values = {"data.source": str(own / "source"), "data.target": str(own / "test"), "data.shots": 2}
     values["data.validation_shots"] = 1
     snapshot, summary, _ = prepared(store, values)
-    assert summary.counts == {"source": 36, "labeled": 6, "validation": 3, "test": 3, "unlabeled": 12}
+    assert summary.counts == {"source": 36, "labeled": 6, "validation": 3, "test": 3, "unlabeled": 12, "holdout": 0}
     assert not any(set(snapshot.images(a)) & set(snapshot.images(b)) for a, b in combinations(ROLES, 2))
     assert prepared(store, values)[0] == snapshot
     assert prepared(store, {**values, "seed": 1})[0].images("labeled") != snapshot.images("labeled")
@@ -111,10 +111,11 @@ def test_a_few_bad_images_are_skipped_and_many_stop_the_run(store, own):
         prepared(store, inputs(own))
 
 
-def test_a_damaged_shard_is_named(store, task):
+@pytest.mark.parametrize("damage", [lambda whole: whole[:500], lambda whole: whole[:500] + b"rot" + whole[503:]])
+def test_a_damaged_shard_is_named(store, task, damage):
     snapshot, _, _ = prepared(store, inputs(task))
     for shard in Path(store.uri).glob("pixels/**/*.npy"):
-        shard.write_bytes(shard.read_bytes()[:500])
+        shard.write_bytes(damage(shard.read_bytes()))
     with pytest.raises(RunError, match=r"\.npy is damaged"):
         pixel_shards(store, 18).take(snapshot.images("source"))
 
@@ -134,7 +135,14 @@ def test_the_published_lists_are_used_as_they_are(store):
         "validation": "validation_target_images_amazon_3",
     }
     snapshot, summary, _ = prepared(store, {f"data.{key}": f"{OFFICE}/lists/{name}.txt" for key, name in lists.items()})
-    assert summary.counts == {"source": 795, "labeled": 93, "unlabeled": 2724, "validation": 93, "test": 0}
+    assert summary.counts == {
+        "source": 795,
+        "labeled": 93,
+        "unlabeled": 2724,
+        "validation": 93,
+        "test": 0,
+        "holdout": 0,
+    }
     assert (len(snapshot.classes), snapshot.classes[0]) == (31, "back_pack")
     assert summary.overlap["unlabeled/validation"] == len(set(snapshot.images("validation")))
     assert summary.overlap["labeled/unlabeled"] > 0

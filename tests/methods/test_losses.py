@@ -24,7 +24,9 @@ def drawn(*views, labels=()):
 
 
 def terms(objective, batch):
-    return dict(objective(nn.Identity(), nn.Identity(), SETTINGS).losses(batch))
+    head = Head(2, 0, 2, 1.0)
+    head.forward = lambda logits: logits
+    return dict(objective(nn.Identity(), head, SETTINGS).losses(batch))
 
 
 def labelled():

@@ -2,18 +2,15 @@
 
 import json
 import os
-import shutil
 
 import boto3
 import pytest
-from samples import BIN, free_ports, server
+from samples import free_ports, mlflow_server, program, server
 
 
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory):
-    weed = shutil.which("weed")
-    if weed is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("SeaweedFS's weed is not on PATH")
+    weed = program("weed")
     folder = tmp_path_factory.mktemp("s3")
     keys = {"accessKey": os.environ["AWS_ACCESS_KEY_ID"], "secretKey": os.environ["AWS_SECRET_ACCESS_KEY"]}
     identity = {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List", "Tagging"]}
@@ -35,10 +32,15 @@ def s3(tmp_path_factory):
 @pytest.fixture(scope="session")
 def servers(s3, tmp_path_factory):
     """The variables that point pacflow at both."""
-    folder, (port,) = tmp_path_factory.mktemp("mlflow"), free_ports(1)
-    env = {"AWS_ENDPOINT_URL": s3.meta.endpoint_url}
-    command = [BIN / "mlflow", "server", "--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    command += ["--backend-store-uri", "sqlite:///mlflow.db", "--artifacts-destination", "s3://mlflow"]
-    uri = f"http://127.0.0.1:{port}"
-    with server(command, f"{uri}/health", folder / "log", env | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}):
-        yield env | {"MLFLOW_TRACKING_URI": uri, "PACFLOW_STORE": "s3://pacflow/team"}
+    with mlflow_server(tmp_path_factory.mktemp("mlflow"), *free_ports(1), s3.meta.endpoint_url) as uri:
+        yield {
+            "AWS_ENDPOINT_URL": s3.meta.endpoint_url,
+            "MLFLOW_TRACKING_URI": uri,
+            "PACFLOW_STORE": "s3://pacflow/team",
+        }
+
+
+@pytest.fixture
+def own_servers(servers, request):
+    """With a store that no other test uses."""
+    return servers | {"PACFLOW_STORE": f"s3://pacflow/{request.node.originalname}"}

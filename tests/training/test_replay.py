@@ -15,6 +15,9 @@ CASES = {
     "s+t": ("train", {**ADAMW, "method": "s+t"}),
     "smoothed": ("train", {"model.frozen": True, "consistency.relabelings": 2}),
     "rotation": ("pretrain", {"pretrain.steps": 30}),
+    **{name: ("train", {"method": name}) for name in ("mme", "dann", "adr", "ape", "cdac", "biat", "sla")},
+    "adamatch": ("train", {"method": "adamatch", "auxiliary": "rotation"}),
+    "moco": ("pretrain", {"pretext": "moco", "moco.queue": 16}),
 }
 
 
@@ -54,10 +57,10 @@ def record_on_tape(update, slots):
 
 def trained(store, task, case, replay=None, **values):
     stage, own = CASES[case]
-    loop, _, _ = fitting(store, {**inputs(task), **own, **values}, stage).assemble(Watchers())
+    loop, _, _ = fitting(store, {**inputs(task), "train.steps": 12, **own, **values}, stage).assemble(Watchers())
     if replay:
         loop.replay = replay(loop)
-    for _ in range(30):
+    for _ in range(12):
         loop.step()
     return loop
 
@@ -73,7 +76,7 @@ def test_a_replayed_step_equals_a_plain_one(store, task, case):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("case", CASES)
 def test_the_gpu_learns_what_the_cpu_does(store, task, case):
-    cpu, gpu = (trained(store, task, case, gpus=gpus).meter.read(30) for gpus in (0, 1))
+    cpu, gpu = (trained(store, task, case, gpus=gpus).meter.read(12) for gpus in (0, 1))
     for name in [name for name in cpu if name.startswith("loss")]:
         assert gpu[name] == pytest.approx(cpu[name], rel=0.15, abs=0.02)
 

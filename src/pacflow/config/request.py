@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import yaml
 from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
 
 from pacflow.config.settings import NAME, Settings
 from pacflow.config.text import as_text
@@ -129,7 +130,7 @@ def _data(tree: Tree) -> Tree:
 
 
 def validate(tree: Tree) -> Settings:
-    known = [key for key, _ in describe()]
+    known = [key for key, _ in fields()]
     for key, _ in flatten(tree):
         if key not in known:
             # A setting is often put in the wrong section, or in none.
@@ -147,13 +148,13 @@ def parse_section(section: type[Parsed], tree: Tree) -> Parsed:
         raise UserError("\n".join(map(_explain, error.errors()))) from None
 
 
-def describe(section: type[BaseModel] = Settings, prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Each setting's dotted key and description."""
+def fields(section: type[BaseModel] = Settings, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    """Each setting, by its dotted key."""
     for name, field in section.model_fields.items():
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            yield from describe(field.annotation, f"{prefix}{name}.")
+            yield from fields(field.annotation, f"{prefix}{name}.")
         else:
-            yield f"{prefix}{name}", field.description or ""
+            yield f"{prefix}{name}", field
 
 
 def _explain(error: Any) -> str:

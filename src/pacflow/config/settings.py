@@ -29,6 +29,7 @@ class DataSettings(Section):
     dataset: DatasetName | None = Field(None, description="office31, office-home, domainnet or visda17, at data.root.")
     source_domain: str | None = Field(None, description="The data set's source domain, or none.")
     target_domain: str | None = Field(None, description="The data set's target domain.")
+    confined_to: list[str] = Field([], description="If given, no file outside these folders is read. The page sets it.")
     new_classes: list[str] = Field([], description="Target classes that are new, though named much like source ones.")
     max_unreadable_share: float = Field(0.05, ge=0, le=1, description="Share of an input that may be unreadable.")
     max_unlabeled: int = Field(20_000, ge=0, description="The most unlabelled images to use; 0 for no limit.")
@@ -173,7 +174,7 @@ class Settings(Section):
 
     def options(self, stage: Stage) -> dict[str, Any]:
         """The sections that this stage's method, or pretext task, reads."""
-        names = [self.pretext] if stage == "pretrain" else [self.method, *self.auxiliary]
+        names: list[str] = [self.pretext] if stage == "pretrain" else [self.method, *self.auxiliary]
         if "sla" in names:
             names.append(self.sla.base)
         if self.uses_vat and stage != "pretrain":

@@ -80,7 +80,7 @@ class Files:
 
     def children(self, uri: str) -> list[str]:
         """The sorted names directly in a folder. Those of folders end in a slash."""
-        entries = os.scandir(uri) if Path(uri).is_dir() else []
+        entries = list(os.scandir(uri)) if Path(uri).is_dir() else []
         return sorted(entry.name + "/" * entry.is_dir() for entry in entries if not is_hidden(entry.name))
 
     def read(self, uri: str) -> bytes:

@@ -25,11 +25,11 @@ def set_aside(
     def record(entry: Entry) -> dict[str, str | None]:
         return {"label": entry.label, "origin": "added" if entry.uri in added else "files"}
 
-    labeled = [entry for entry in entries if entry.role == "labeled"]
+    labeled = sorted(entry for entry in entries if entry.role == "labeled")
     must_train = spent | ledger.taught.keys() | {entry.image for entry in drawn}
     must_train -= ledger.holdout.keys()
     training = Counter({entry.image: entry.label for entry in labeled if entry.image in must_train}.values())
-    for entry in sorted(labeled, key=lambda entry: (entry.image, entry.label)):
+    for entry in labeled:
         if entry.image not in must_train and entry.image not in ledger.holdout:
             by_chance = training[entry.label] >= data.holdout_after and fraction(entry.image) < data.holdout_share
             purpose = ledger.wanted.pop(entry.image, "holdout" if by_chance else "train")

@@ -3,6 +3,7 @@
 from pacflow.config.datasets import DATASETS
 from pacflow.config.request import Tree, overlay, validate
 from pacflow.data.classes import class_key
+from pacflow.data.confinement import Confined
 from pacflow.data.files import Files
 from pacflow.errors import UserError
 
@@ -15,6 +16,7 @@ def with_published_inputs(files: Files, request: Tree) -> Tree:
     data = validate(request).data
     if not data.dataset:
         return request
+    files = Confined(files, data.confined_to)
     dataset, root = DATASETS[data.dataset], str(data.root)
     folders = [f"{root}/{name}" for name in ("lists", f"txt/{dataset.lists}", "txt")] + [root]
 

@@ -1,9 +1,11 @@
 """One array per image, in append-only shards: decoded pixels and frozen features are both kept this way."""
 
 import io
+import zlib
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,10 @@ FORMAT = 1
 
 
 class Shards:
-    """A shard is `NAME.npy` and, written after it so that it is whole when found, `NAME.json` with its images."""
+    """A shard is `NAME.npy` and, written after it so that it is whole when found, `NAME.json` with its images.
+
+    The array is followed by its CRC-32, which NumPy does not read.
+    """
 
     def __init__(self, place: Place) -> None:
         self._place = place / f"v{FORMAT}"
@@ -26,7 +31,7 @@ class Shards:
         self.lengths: dict[str, int] = {}
         indexes = [file for file in self._place.walk() if file.name.endswith(".json")]
         with ThreadPoolExecutor(16) as pool:
-            for index, images in zip(indexes, pool.map(Place.read_json, indexes), strict=True):
+            for index, images in zip(indexes, pool.map(_read_index, indexes), strict=True):
                 self._index(index.name.removesuffix(".json"), images)
 
     def __contains__(self, image: str) -> bool:
@@ -40,7 +45,8 @@ class Shards:
         # Stacking the arrays and saving the stack would copy them three times, which costs as much as decoding.
         header, fields = io.BytesIO(), np.lib.format.header_data_from_array_1_0(arrays[0])
         np.lib.format.write_array_header_1_0(header, fields | {"shape": (len(arrays), *fields["shape"])})
-        (self._place / f"{shard}.npy").write(b"".join([header.getvalue(), *(array.data for array in arrays)]))
+        check = reduce(lambda so_far, array: zlib.crc32(array.data, so_far), arrays, 0).to_bytes(4)
+        (self._place / f"{shard}.npy").write(b"".join([header.getvalue(), *(array.data for array in arrays), check]))
         (self._place / f"{shard}.json").write_json(list(images))
         self._index(shard, images)
 
@@ -83,17 +89,36 @@ class Shards:
         file = self._place / f"{shard}.npy"
         try:
             if shard not in self._paths:
-                self._paths[shard] = file.fetch()
+                self._paths[shard] = _verified(file.fetch())
             return np.load(self._paths[shard], mmap_mode="r", allow_pickle=False)
         except (ValueError, EOFError, FileNotFoundError) as error:
-            raise RunError(
-                f"The shard {file.uri} is damaged or missing. Delete it and {shard}.json beside it, then run again."
-            ) from error
+            raise _damaged(file) from error
 
     def _index(self, shard: str, images: Sequence[str]) -> None:
         self.lengths[shard] = len(images)
         for row, image in enumerate(images):
             self._rows.setdefault(image, (shard, row))
+
+
+def _read_index(file: Place) -> list[str]:
+    try:
+        return file.read_json()
+    except ValueError as error:
+        raise _damaged(file) from error
+
+
+def _verified(path: Path) -> Path:
+    arrays = np.load(path, mmap_mode="r", allow_pickle=False)
+    with path.open("rb") as file:
+        file.seek(arrays.offset + arrays.nbytes)
+        if not zlib.crc32(arrays.data).to_bytes(4).startswith(file.read()):
+            raise ValueError("its checksum is wrong")
+    return path
+
+
+def _damaged(file: Place) -> RunError:
+    shard = file.name.partition(".")[0]
+    return RunError(f"The shard {file.uri} is damaged or missing. Delete {shard}.npy and {shard}.json, then run again.")
 
 
 def pixel_shards(store: Place, side: int) -> Shards:

@@ -8,6 +8,7 @@ from typing import Any, Self
 from pacflow.config.presets import Sizes
 from pacflow.config.settings import DataSettings
 from pacflow.data.classes import class_key, likely_meant, spellings
+from pacflow.data.confinement import OUTSIDE, Confined
 from pacflow.data.files import Files
 from pacflow.data.listing import Listed, list_images
 from pacflow.data.sampling import stable_sample
@@ -47,11 +48,14 @@ class Survey:
 def survey(files: Files, data: DataSettings, added: Sequence[Listed] = (), complain: Complain = refuse) -> Survey:
     """`added` are labelled target images from outside the user's files, whose labels they override."""
     locations, inputs, notices = data.locations(), {}, list[str]()
+    files = Confined(files, data.confined_to)
     for name in locations:
         try:
             inputs[name] = _list_input(files, name, data, notices)
         except UserError as error:
             complain(str(error))
+    for file in added:
+        files.require(file.uri)
     if added:
         inputs["labeled"] = list({file.uri: file for file in (*inputs.get("labeled", []), *added)}.values())
 
@@ -88,8 +92,10 @@ def survey(files: Files, data: DataSettings, added: Sequence[Listed] = (), compl
     return Survey(inputs, [classes[key] for key in sorted(classes)], notices)
 
 
-def _list_input(files: Files, name: str, data: DataSettings, notices: list[str]) -> list[Listed]:
+def _list_input(files: Confined, name: str, data: DataSettings, notices: list[str]) -> list[Listed]:
     location = data.locations()[name]
+    if not files.allows(location):
+        raise UserError(f"--{name}: {location} {OUTSIDE}")
     listed = list_images(files, location, f"--{name}", data.root)
     if name in _NEED_LABELS:
         listed = _labelled_only(listed, f"--{name} {location}", notices)
@@ -100,6 +106,7 @@ def _list_input(files: Files, name: str, data: DataSettings, notices: list[str])
         )
         listed = stable_sample(listed, location, data.max_unlabeled, data.half_life_days)
     for file in listed:
+        files.require(file.uri)
         if _NOT_UTF8.search(file.uri):
             raise UserError(f"--{name}: the name of {file.uri!a} is not UTF-8. Rename such files, as convmv does.")
         if _CONTROL.search(file.label or ""):

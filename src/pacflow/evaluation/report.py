@@ -1,16 +1,14 @@
 """One self-contained HTML page about a run."""
 
-import io
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from PIL import Image
 
 from pacflow.data.shards import Shards
 from pacflow.evaluation import figures
 from pacflow.evaluation.summary import SET_TITLES, verdict
+from pacflow.evaluation.thumbnails import thumbnail
 
 _THUMBNAIL = 128
 _PAIRS = 5
@@ -57,7 +55,10 @@ def render(findings: Findings, pixels: Shards) -> str:
             for stage, found in analysis["stages"].items()
             if "map" in found
         },
-        thumbnails=[_thumbnail(row) for row in pixels.take([entry["image"] for entry in evaluation["least_certain"]])],
+        thumbnails=[
+            figures.data_uri(thumbnail(row, _THUMBNAIL), "jpeg")
+            for row in pixels.take([entry["image"] for entry in evaluation["least_certain"]])
+        ],
     )
 
 
@@ -110,9 +111,3 @@ def _curves(histories: dict[str, figures.History]) -> list[tuple[str, str, str]]
         ),
     ]
     return [(title, caption, chart) for title, caption, chart in charts if chart]
-
-
-def _thumbnail(pixels: np.ndarray) -> str:
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).resize((_THUMBNAIL, _THUMBNAIL)).save(buffer, "JPEG", quality=80)
-    return figures.data_uri(buffer.getvalue(), "jpeg")

@@ -8,9 +8,7 @@ from sklearn.preprocessing import normalize
 
 from pacflow.models.inference import Inference
 
-_REACH = 20
-_DOUBT_POWER = 1.0
-_FLOOR = 0.0
+_REACH = 20  # neighbours
 
 
 def most_useful(model: Inference, images: Sequence[str], labelled: Sequence[str], count: int) -> list[int]:
@@ -24,7 +22,7 @@ def most_useful(model: Inference, images: Sequence[str], labelled: Sequence[str]
     raw = model.cache.features([*images, *labelled]).numpy()
     points = normalize(raw - raw.mean(axis=0))
     best_two = np.sort(model.probabilities(images), axis=1)[:, -2:]
-    doubt = (1 - (best_two[:, 1] - best_two[:, 0]) + 1e-6) ** _DOUBT_POWER + _FLOOR
+    doubt = 1 - (best_two[:, 1] - best_two[:, 0]) + 1e-6
 
     index = NearestNeighbors(n_neighbors=min(_REACH, len(images)), algorithm="brute").fit(points[: len(images)])
     distances, neighbours = index.kneighbors(points)

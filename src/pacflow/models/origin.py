@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from pacflow.config.presets import LARGE_BACKBONE, PAPER_WEIGHTS, SMALL_BACKBONE
 from pacflow.config.settings import Settings
+from pacflow.data.confinement import Confined
 from pacflow.data.files import Files
 from pacflow.data.store import content_key
 from pacflow.errors import UserError
@@ -42,6 +43,7 @@ def starting_key(files: Files, settings: Settings) -> str:
         raise UserError(f"Unknown backbone {model.backbone}. Did you mean {closest[0] if closest else 'resnet34'}?")
     origin: int | str = settings.seed if model.weights == "random" else model.weights
     if model.weights not in ("random", "pretrained"):
+        Confined(files, settings.data.confined_to).require(model.weights)
         if files.stat(model.weights) is None:
             raise UserError(f"The weights file {model.weights} does not exist. Check the path.")
         with files.fetch(model.weights).open("rb") as file:

@@ -56,7 +56,7 @@ def history(name: str, count: int) -> list[Row]:
                 tags.get("backbone", ""),
                 *(accuracy, low, high, gain, separation, seconds),
                 run.data.tags.get("pacflow.accuracy_on", "") if run else "",
-                *(tags.get(key, "") for key in (DECISION, REASON, RUN, RUN_ID)),
+                *(tags.get(DECISION, ""), tags.get(REASON, ""), tags.get(RUN, ""), run_id),
                 run.info.experiment_id if run else "",
             )
         )

@@ -18,6 +18,7 @@ CHAMPION, CHALLENGER = "champion", "challenger"
 # Tags of a version. The last run that gave this model is named by its folder in the store, and by its MLflow run.
 _KEY, RUN, RUN_ID, SNAPSHOT, LABELS = "pacflow.model_key", "pacflow.run", "pacflow.run_id", "snapshot", "pacflow.labels"
 DECISION, REASON = "gate.decision", "gate.reason"
+_OURS = "pacflow"
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def register(run: TrackedRun, name: str, model: StoredModel, key: str, tags: dic
     with connected() as client:
         if registered_model(name) is None:
             client.create_registered_model(name)
+        client.set_registered_model_tag(name, _OURS, "true")
         existing = client.search_model_versions(f"name = '{name}' AND tags.`{_KEY}` = '{key}'")
         tags = {**tags, RUN_ID: run.run_id, _KEY: key}
         if existing:
@@ -77,6 +79,17 @@ def registered_model(name: str) -> Any:
 def aliases(name: str) -> dict[str, int]:
     model = registered_model(name)
     return {alias: int(number) for alias, number in model.aliases.items()} if model else {}
+
+
+def all_aliases() -> dict[str, dict[str, int]]:
+    """By the name of each model that pacflow made."""
+    if is_unused():
+        return {}
+    with connected():
+        import mlflow
+
+        models = mlflow.search_registered_models(filter_string=f"tags.`{_OURS}` = 'true'")
+    return {model.name: {alias: int(number) for alias, number in model.aliases.items()} for model in models}
 
 
 def find_version(name: str, number: int) -> Version:

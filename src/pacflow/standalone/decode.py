@@ -1,6 +1,7 @@
 """From an image file's bytes to RGB pixels."""
 
 import io
+import warnings
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "HEIF")
 MAX_PIXELS = 250_000_000  # the largest camera sensors have 200 million
 
 pillow_heif.register_heif_opener()
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS  # Pillow's default refuses real photos
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # it refuses twice this; its default would refuse real photos
+warnings.simplefilter("ignore", Image.DecompressionBombWarning)
 
 
 class DecodeError(ValueError):
@@ -24,13 +26,11 @@ def decode(content: bytes, side: int) -> np.ndarray:
         raise DecodeError("the file is empty")
     try:
         with Image.open(io.BytesIO(content), formats=FORMATS) as image:
-            if image.width * image.height > MAX_PIXELS:
-                raise DecodeError(f"{image.width} x {image.height} is over the limit of {MAX_PIXELS:,} pixels")
             image.draft("RGB", (side, side))  # a large JPEG decodes several times faster at a fraction of its size
             ImageOps.exif_transpose(image, in_place=True)
             return np.asarray(_to_rgb(image).resize((side, side), Image.Resampling.BILINEAR))
-    except DecodeError:
-        raise
+    except Image.DecompressionBombError:
+        raise DecodeError(f"it is over the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
         raise DecodeError(f"not an image of a known format ({', '.join(FORMATS)})") from None
     except Exception as error:  # each of Pillow's decoders has its own exceptions for a damaged file

@@ -1,5 +1,7 @@
 """Files on S3 as well as on the local disk."""
 
+import os
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -26,7 +28,8 @@ class S3Files(Files):
         import boto3  # a second of start-up that runs on local folders need not pay
         from botocore.config import Config
 
-        config = Config(max_pool_connections=32, retries={"mode": "standard", "max_attempts": 6}, connect_timeout=10)
+        retries = {"mode": "standard", "total_max_attempts": int(os.environ.get("AWS_MAX_ATTEMPTS") or 7)}
+        config = Config(max_pool_connections=32, retries=retries, connect_timeout=10)
         return boto3.Session().client("s3", config=config)
 
     @contextmanager
@@ -139,8 +142,15 @@ class S3Files(Files):
 
     @contextmanager
     def lock(self, uri: str, waiting: Callable[[], None]) -> Iterator[None]:
-        with leased(self, uri, waiting) if is_remote(uri) else super().lock(uri, waiting):
-            yield
+        local = str(self._downloads / ".leases" / content_key(uri)) if is_remote(uri) else uri
+        with super().lock(local, waiting):
+            if not is_remote(uri):
+                yield
+                return
+            if not (owner := Path(f"{local}.owner")).exists():  # it outlives a killed holder, and names its successor
+                self.write(str(owner), uuid.uuid4().bytes)
+            with leased(self, uri, owner.read_bytes(), waiting):
+                yield
 
     def replace(self, uri: str, stamp: str | None, content: bytes) -> str | None:
         """Write only if the object has this stamp, or for None is absent. Returns its new stamp if it was written."""

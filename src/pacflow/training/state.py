@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+import zlib
 from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,10 @@ from pacflow.errors import RunError
 
 FORMAT = 1
 _PLAIN_FIELDS = ("step", "history", "best_step", "best_accuracy")
+
+
+def _checksum(tensors: dict[str, Tensor]) -> int:
+    return sum(zlib.crc32(tensor.numpy().tobytes()) for tensor in tensors.values())
 
 
 @dataclass
@@ -43,7 +48,7 @@ class TrainingState:
             for name, value in values.items()
         }
         record = {name: getattr(self, name) for name in _PLAIN_FIELDS}
-        record |= {"format": FORMAT, "scaler": self.scaler.state_dict()}
+        record |= {"format": FORMAT, "scaler": self.scaler.state_dict(), "check": _checksum(tensors)}
         with tempfile.TemporaryDirectory() as folder:
             save_file(tensors, Path(folder, "state"), {"state": json.dumps(record)})
             checkpoint.upload(Path(folder, "state"))
@@ -53,11 +58,14 @@ class TrainingState:
         try:
             with safe_open(checkpoint.fetch(), "pt") as file:
                 record = json.loads(file.metadata()["state"])
-                for key in file.keys():  # noqa: SIM118 (not a dict)
-                    group, _, name = key.partition("/")
-                    groups[group][name] = file.get_tensor(key).clone()
-        except SafetensorError as error:
+                tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118 (not a dict)
+            if _checksum(tensors) != record["check"]:
+                raise ValueError("its checksum is wrong")
+        except (SafetensorError, ValueError, KeyError) as error:
             raise RunError(f"The checkpoint {checkpoint.uri} is damaged. Delete it to start this step over.") from error
+        for key, tensor in tensors.items():
+            group, _, name = key.partition("/")
+            groups[group][name] = tensor
         self.module.load_state_dict(groups.pop("module"))
         self.best_weights = groups.pop("best", {})
         slots = {int(number): values for number, values in groups.items()}

@@ -1,0 +1,140 @@
+"""The page, in headless Chromium."""
+
+import os
+import re
+import signal
+from contextlib import contextmanager
+from urllib.parse import unquote
+
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from samples import TINY, free_ports, program, started, wait_until
+
+pytestmark = pytest.mark.services
+TRAINING = 600_000  # milliseconds
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUIET += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        page, errors = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET).new_page(), []
+        page.set_default_timeout(90_000)
+        page.on("pageerror", errors.append)
+        page.on("dialog", lambda dialog: dialog.accept())
+        yield page
+    assert not errors
+
+
+@contextmanager
+def ui(page, home, port, *arguments):
+    with started(home, "ui", f"--port={port}", *arguments) as process:
+        assert "pacflow is at" in process.stderr.readline()
+        page.goto(f"http://127.0.0.1:{port}")
+        yield process
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).or_(page.get_by_role("link", name=name, exact=True)).first.click()
+
+
+def state(page, wanted):
+    expect(page.locator("h1 .badge")).to_have_text(wanted, timeout=TRAINING)
+
+
+def test_from_the_demo_to_a_rollback(page, tmp_path):
+    with ui(page, tmp_path / "home", *free_ports(1)):
+        press(page, "Run the demo")
+        state(page, "running")
+        expect(page.locator("polyline").first).to_be_visible(timeout=TRAINING)
+        state(page, "finished")
+        press(page, "Open the report")
+        expect(page.locator("h1")).to_contain_text("Adaptation helped")
+        page.go_back()
+
+        press(page, "The model")
+        press(page, "Label images")
+        page.get_by_label("To train on").fill("4")
+        page.get_by_label("For the holdout").fill("1")
+        page.keyboard.press("Enter")
+        expect(page.locator("select").first).to_be_focused()
+        assert [bool(field.input_value()) for field in page.locator("select").all()] == [True] * 4 + [False]
+        before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("home/demo/**/*")}
+        for image in page.locator(".to-label img").all():
+            page.keyboard.type(unquote(image.get_attribute("src")).split("/")[-2])
+            page.keyboard.press("Enter")
+        page.keyboard.press("Enter")
+        expect(page.get_by_text("5 labels were saved")).to_be_visible()
+        expect(page.get_by_role("button", name="Retrain with them")).to_be_focused()
+        assert before == {path: path.stat().st_mtime_ns for path in tmp_path.glob("home/demo/**/*")}
+        page.keyboard.press("Enter")
+        state(page, "finished")
+        expect(page.get_by_text(re.compile("34 labeled.* 1 holdout"))).to_be_visible()
+
+        press(page, "The model")
+        champion = page.locator("td:has(.champion)")
+        other = 1 if "Version 2" in champion.inner_text() else 2
+        press(page, f"Promote version {other}")
+        expect(champion).to_contain_text(f"Version {other}")
+        press(page, "Roll back")
+        expect(champion).to_contain_text(f"Version {3 - other}")
+        page.set_input_files("[type=file]", min(tmp_path.glob("home/demo/handwritten/6/*")))
+        expect(page.locator(".prediction th").first).to_have_text("6")
+        comparison = page.get_by_text("Compare these versions").get_attribute("href")
+        snapshot = page.locator("[data-heading=Data]").first.inner_text()
+
+        press(page, "Schedules")
+        press(page, "Create the schedule")
+        expect(page.get_by_text(re.compile(r"Next on \w+day \d+ \w+ at 02:00"))).to_be_visible()
+        press(page, "Pause")
+        expect(page.locator(".paused")).to_be_visible()
+        press(page, "Delete")
+        expect(page.locator(".paused")).to_have_count(0)
+
+        page.goto(comparison)
+        page.get_by_role("cell", name=snapshot).first.wait_for(state="attached")
+        for name in (
+            "snapshot",
+            "method",
+            "model.backbone",
+            "accuracy",
+            "accuracy_low",
+            "gain",
+            "bhattacharyya/adapted",
+            "seconds",
+        ):
+            row = page.locator("tr", has=page.locator("th").get_by_text(name, exact=True)).first
+            assert [bool(text.strip()) for text in row.locator("td").all_text_contents()] == [True, True], name
+
+
+def test_runs_queue_outlive_the_page_and_can_be_cancelled(page, task, tmp_path):
+    (port,), home = free_ports(1), tmp_path / "home"
+    with ui(page, home, port, f"--data={task}") as process:
+        for steps in 1_000_000, 5:
+            page.goto(f"http://127.0.0.1:{port}")
+            for name in "source", "labeled", "unlabeled":
+                page.fill(f'[name="data.{name}"]', f"{task}/{name}")
+            page.evaluate("document.querySelectorAll('details').forEach((part) => (part.open = true))")
+            for key, value in (TINY | {"train.steps": steps}).items():
+                page.fill(f'[name="{key}"]', str(value))
+            press(page, "Check the data")
+            expect(page.locator(".samples img").first).to_have_js_property("naturalWidth", 224)
+            press(page, "Start the run")
+        state(page, "queued")
+        mlflow = [
+            child for child in psutil.Process(process.pid).children(True) if "mlflow" in " ".join(child.cmdline())
+        ]
+        os.kill(process.pid, signal.SIGKILL)
+    assert mlflow
+    wait_until(lambda: all(not child.is_running() or child.status() == "zombie" for child in mlflow))
+    with ui(page, home, port, f"--data={task}"):
+        press(page, "Runs")
+        expect(page.locator("td .badge")).to_have_text(["queued", "running"])
+        page.locator("td a").last.click()
+        press(page, "Cancel")
+        state(page, "stopped")
+        press(page, "Runs")
+        expect(page.locator("td .badge")).to_have_text(["finished", "stopped"], timeout=TRAINING)
