@@ -15,6 +15,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from pacflow.components.ending import judge
 from pacflow.components.run_folder import RunFolder, StepStatus
 from pacflow.progress import Progress
 from pacflow.tracking.connection import is_embedded, shown_uri
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _STYLES = {"done": "green", "reused": "cyan", "skipped": "dim", "failed": "red"}
+_CELL_STATES: dict[str, Any] = {"FINISHED": "done", "UNCHANGED": "reused"}
 _LOG_SECONDS = 15
 
 
@@ -82,11 +84,11 @@ class RunDisplay:
         for title, cell in list(self._cells.items()):
             if not (steps := list(cell.statuses().values())):
                 break  # they start in order
-            failed = [step for step in steps if step.state == "failed"]
-            if failed or (ending := cell.ending()):
-                state = "failed" if failed else "done" if ending and ending.status == "FINISHED" else "reused"
-                notices = [step.note for step in failed]
-                found[title] = StepStatus(state, notices=notices, seconds=sum(step.seconds for step in steps))  # type: ignore[arg-type]
+            has_failed = any(step.state == "failed" for step in steps)
+            if ending := judge(cell) if has_failed else cell.ending():
+                state = _CELL_STATES.get(ending.status, "failed")
+                notices = [ending.message] * (state == "failed")
+                found[title] = StepStatus(state, notices=notices, seconds=sum(step.seconds for step in steps))
                 del self._cells[title]
             else:
                 found[title] = next((step for step in steps if step.state == "running"), StepStatus())

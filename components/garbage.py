@@ -1,6 +1,8 @@
 """What in the store no kept version needs. All of it can be made again from the images."""
 
+import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from pacflow.components.ending import sweep
@@ -17,6 +19,7 @@ from pacflow.standalone.spec import SPEC_FILE, ModelSpec
 from pacflow.storage.home import home, open_place
 
 _WORTH_KEEPING = 0.75  # a shard with a smaller share of needed images is rewritten
+_DOWNLOADS_LAST = 7 * 86_400
 _CACHED_VIEWS = ("plain", "strong", "turns")
 
 
@@ -70,8 +73,10 @@ def find_garbage(store: Place, keep: int, caller: RunFolder | None = None) -> Ga
     for what in "pixels", "features":
         found = (_spare_shards(what, folder, needs.images.get(folder.uri)) for folder in (store / what).children())
         garbage.items += filter(None, found)
-    downloads = open_place(str(home() / "downloads"))
-    garbage.items += [Item("downloaded copies", place, place.size()) for place in downloads.children()]
+    for place in open_place(str(home() / "downloads")).children():
+        if time.time() - Path(place.uri).stat().st_mtime > _DOWNLOADS_LAST:
+            garbage.items.append(Item("downloaded copies", place, place.size()))
+    garbage.items = [item for item in garbage.items if item.size or item.thinned]  # some S3 servers list empty folders
     return garbage
 
 

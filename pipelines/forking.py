@@ -8,6 +8,8 @@ import multiprocessing.forkserver
 import os
 import sys
 import tempfile
+import threading
+from multiprocessing.connection import wait
 from pathlib import Path
 
 from kfp.local import subprocess_task_handler
@@ -18,6 +20,7 @@ _PRELOADED = [
     *("pacflow.evaluation.comparison", "pacflow.evaluation.report", "pacflow.registry.packaging"),
     *("mlflow.store.tracking.sqlalchemy_store", "mlflow.store.model_registry.sqlalchemy_store"),
 ]
+_REAPING = threading.Lock()  # starting a process reads the others' exit codes, which two threads must not do at once
 
 
 def fork_steps() -> None:
@@ -29,9 +32,12 @@ def fork_steps() -> None:
     def forked(full_command: list[str], env_vars: dict[str, str] | None = None) -> int:
         _, _, source, *arguments = full_command[full_command.index("-ec") :]  # sh -ec SCRIPT SOURCE ARGUMENTS
         step = context.Process(target=_execute, args=(source, arguments))
-        step.start()
-        step.join()
-        return 1 if step.exitcode else 0
+        with _REAPING:
+            step.start()
+        wait([step.sentinel])
+        with _REAPING:
+            step.join()
+            return 1 if step.exitcode else 0
 
     def first(full_command: list[str], env_vars: dict[str, str] | None = None) -> int:
         """While the libraries load, so that a mistake in the request is told at once."""

@@ -39,7 +39,8 @@ def run_owned(run: RunFolder, watch: Watch = lambda run: None, image: str = "") 
         with suppress(RunError, OSError):  # the interruption is the thing to tell
             end_run(run, Ending("KILLED", "Interrupted."))
         raise
-    return run.ending() or end_run(run, Ending("KILLED", CANCELLED) if run.cancellation.exists() else judge(run))
+    ending = run.ending() or (Ending("KILLED", CANCELLED) if run.cancellation.exists() else judge(run))
+    return end_run(run, ending) if run.marker.exists() else ending  # else the exit handler has done it all
 
 
 def _execute(run: RunFolder, watch: Watch, image: str) -> None:
@@ -47,6 +48,7 @@ def _execute(run: RunFolder, watch: Watch, image: str) -> None:
     environment = patient_environment() | {
         "PACFLOW_HOME": str(home()),
         "PACFLOW_STORE": run.store.uri,
+        "PYTHONHASHSEED": "0",  # so that kfp takes independent steps in the same order each time
         "PYTHONSAFEPATH": "1",  # a file in the user's folder must not shadow a module
         "PYTHONUNBUFFERED": "1",
         "PYTHONUTF8": "1",
@@ -78,6 +80,7 @@ def _execute(run: RunFolder, watch: Watch, image: str) -> None:
 
 
 def _is_over(run: RunFolder) -> bool:
-    """A run that stops at its first step need not wait until the libraries have loaded for its exit handler."""
-    first = run.statuses().get("configure")
-    return bool(first and first.state in ("failed", "skipped")) or run.cancellation.exists() or not run.marker.exists()
+    states = {step: status.state for step, status in run.statuses().items()}
+    stopped_at_once = states.get("configure") in ("failed", "skipped")  # its exit handler would wait for the libraries
+    is_futile = {"failed", "running"} <= set(states.values())  # kfp goes on with the branches that did not fail
+    return stopped_at_once or is_futile or run.cancellation.exists() or not run.marker.exists()

@@ -5,6 +5,7 @@ It is a process of its own because kfp prints, patches and configures logging fo
 
 import os
 import sys
+import warnings
 from pathlib import Path
 
 from pacflow.components.lifetime import end_with_caller
@@ -16,6 +17,7 @@ def main(uri: str, scratch: str, image: str = "") -> None:
     from pacflow.components.run_folder import RunFolder
     from pacflow.pipelines import graphs
 
+    warnings.filterwarnings("ignore", module="kfp")  # about what it does not do locally
     run = RunFolder(uri)
     parallelism = int(run.request().get("parallelism", 1))
     if parallelism > 1:  # kfp runs two cells at most
@@ -34,7 +36,7 @@ def main(uri: str, scratch: str, image: str = "") -> None:
         os.environ["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)])
         sys.executable = "python3"
     runner = local.DockerRunner() if image else local.SubprocessRunner(use_venv=False)
-    local.init(runner, f"{scratch}/outputs", f"{scratch}/workspace")
+    local.init(runner, f"{scratch}/outputs", f"{scratch}/workspace", raise_on_error=False)  # the steps tell
     if run.about.kind == "study":
         graphs.study(parallelism, job=run.id)()
     else:

@@ -7,13 +7,16 @@ from contextlib import contextmanager, redirect_stdout
 from io import StringIO
 
 import pytest
-from kfp import local
+from kfp import dsl, local
 from kfp.local import subprocess_task_handler
 from typer.testing import CliRunner
 
 from pacflow.app.cli import app
 from pacflow.pipelines import forking, graphs
 from pacflow.tracking import connection
+
+# kfp inspects the whole stack at each setting of a task, only to word an error. Under pytest that takes seconds.
+dsl.PipelineTask._ensure_container_spec_exists = lambda self: None
 
 
 def _step(full_command, env_vars=None):

@@ -74,7 +74,7 @@ class KubeflowDouble:
     def listing(self, kind, query):
         if self.multi_user and kind != "pipelines" and query.get("namespace") != "team":
             return 403, {"message": "not authorized in this namespace"}
-        found = [thing for thing in self.things[kind] if thing.get("namespace") == query.get("namespace")]
+        found = [thing for thing in self.things[kind] if (thing.get("namespace") or None) == query.get("namespace")]
         for predicate in json.loads(query.get("filter", "{}")).get("predicates", []):
             found = [thing for thing in found if thing[predicate["key"]] == predicate["stringValue"]]
         return self.page({"recurringruns": "recurringRuns"}.get(kind, kind), found, query)

@@ -22,11 +22,11 @@ _PAGE = 25
 _LOG_BYTES = 20_000
 _STATES = {"FINISHED": "finished", "UNCHANGED": "no new data", "FAILED": "failed", "KILLED": "stopped"}
 _CURVES = {
-    "loss": "Loss",
-    "loss_labeled": "Loss on labelled images",
-    "accuracy_target": "Turns told right",
-    "pseudo_label_rate": "Pseudo-label rate",
-    "validation_accuracy": "Validation accuracy",
+    "loss": "loss",
+    "loss_labeled": "loss on labels",
+    "accuracy_target": "turns told right",
+    "pseudo_label_rate": "pseudo-label rate",
+    "validation_accuracy": "validation accuracy",
 }
 
 

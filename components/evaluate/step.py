@@ -21,9 +21,8 @@ def evaluate(
             from pacflow.evaluation.comparison import compare
 
             data = Snapshot.load(open_place(snapshot), with_answers=True)
-            return compare(
-                data, open_model(step, baseline), open_model(step, adapted), step.run.plan.settings.model.frozen
-            )
+            settings, models = step.run.plan.settings, (open_model(step, baseline), open_model(step, adapted))
+            return compare(data, *models, calibrates=settings.model.frozen and settings.adapts)
 
         uri = step.result("evaluate", [VERSION, keys(snapshot, baseline, adapted)], make).uri
         evaluation = read_result(uri)

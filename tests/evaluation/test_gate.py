@@ -100,7 +100,7 @@ def test_a_gain_that_costs_a_class_is_rejected():
 def test_a_changed_class_list():
     known = np.arange(500) % 5 < 4
     decision = decide(replace(on_holdout(known, np.ones(500, bool)), added_classes=["e"]), GateSettings())
-    assert (decision.outcome, "On 400 holdout images it fixed 0" in decision.reason) == ("unverified", True)
+    assert (decision.outcome, "On a holdout of 400 it fixed 0" in decision.reason) == ("unverified", True)
     assert outcome(replace(CALM, removed_classes=["z"])) == "waiting"
 
 
@@ -116,4 +116,4 @@ def test_softening_brings_confidence_down_to_agreement_and_changes_no_class():
     after = softened(adapted, softening(adapted, baseline))
     assert after.max(axis=1).mean() == pytest.approx(0.8, abs=0.01)
     assert (after.argmax(axis=1) == adapted.argmax(axis=1)).all()
-    assert softening(adapted, adapted) == 1
+    assert softening(adapted, adapted) < 1

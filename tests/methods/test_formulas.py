@@ -234,7 +234,7 @@ def test_biat():
 
     target_head = np.mean([-math.log(case.classify(f, own)[y]) for y, f in enumerate(case.f("labeled"))])
     attacked = (after("source", case.W, 1) + after("labeled", case.W, 1)) / 2
-    assert case.run()[0] == close(case.supervised() + attacked + target_head + after("source", own, -1))
+    assert case.run()[0] == close((case.supervised() + attacked + target_head + after("source", own, -1)) / 4)
     assert case.run(1)[0] == close(
         case.vat(case.x("unlabeled")) - 0.1 * np.mean([entropy(p) for p in case.p("unlabeled")])
     )

@@ -1,10 +1,11 @@
 """The page, in headless Chromium."""
 
+import json
 import os
 import re
 import signal
 from contextlib import contextmanager
-from urllib.parse import unquote
+from urllib.parse import parse_qs, unquote, urlencode
 
 import psutil
 import pytest
@@ -19,13 +20,15 @@ expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
-def page():
+def page(tmp_path):
     with sync_playwright() as playwright:
         page, errors = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET).new_page(), []
         page.set_default_timeout(90_000)
         page.on("pageerror", errors.append)
         page.on("dialog", lambda dialog: dialog.accept())
         yield page
+    for run in tmp_path.glob("home/store/runs/*"):  # they outlive the page, and must not outlive a failed test
+        (run / "cancelled").touch()
     assert not errors
 
 
@@ -94,20 +97,15 @@ def test_from_the_demo_to_a_rollback(page, tmp_path):
         press(page, "Delete")
         expect(page.locator(".paused")).to_have_count(0)
 
-        page.goto(comparison)
-        page.get_by_role("cell", name=snapshot).first.wait_for(state="attached")
-        for name in (
-            "snapshot",
-            "method",
-            "model.backbone",
-            "accuracy",
-            "accuracy_low",
-            "gain",
-            "bhattacharyya/adapted",
-            "seconds",
-        ):
-            row = page.locator("tr", has=page.locator("th").get_by_text(name, exact=True)).first
-            assert [bool(text.strip()) for text in row.locator("td").all_text_contents()] == [True, True], name
+        runs = json.loads(parse_qs(comparison.partition("?")[2])["runs"][0])
+        versions = urlencode({"name": '"digits"', "runs": json.dumps(dict(enumerate(runs, start=1)))})
+        for address in comparison, f"{comparison.partition('#')[0]}#/compare-model-versions?{versions}":
+            page.goto(address)
+            expect(page.locator("body")).to_contain_text(snapshot)
+            for metric in "accuracy", "accuracy_low", "bhattacharyya/adapted":
+                expect(page.locator("body")).to_contain_text(
+                    re.compile(rf"\s{metric}(\s+0\.\d+){{2}}"), use_inner_text=True
+                )
 
 
 def test_runs_queue_outlive_the_page_and_can_be_cancelled(page, task, tmp_path):
@@ -125,7 +123,7 @@ def test_runs_queue_outlive_the_page_and_can_be_cancelled(page, task, tmp_path):
             press(page, "Start the run")
         state(page, "queued")
         mlflow = [
-            child for child in psutil.Process(process.pid).children(True) if "mlflow" in " ".join(child.cmdline())
+            child for child in psutil.Process(process.pid).children(True) if "--workers" in " ".join(child.cmdline())
         ]
         os.kill(process.pid, signal.SIGKILL)
     assert mlflow

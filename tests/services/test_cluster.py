@@ -78,7 +78,8 @@ class Kubernetes:
 @pytest.fixture(scope="module")
 def kubernetes(tmp_path_factory):
     folder, (clients, peers, port) = tmp_path_factory.mktemp("kubernetes"), free_ports(3)
-    certificate = "req -x509 -newkey rsa:2048 -nodes -keyout tls.key -out tls.crt -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    certificate = "req -x509 -newkey rsa:2048 -nodes -keyout tls.key -out tls.crt -subj /CN=test"
+    certificate += " -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([program("openssl"), *certificate.split()], cwd=folder, check=True, capture_output=True)
     (folder / "tokens.csv").write_text(
         "dummy-admin,admin,1,system:masters\ndummy-runner,system:serviceaccount:team:default-editor,2\n"
@@ -91,7 +92,8 @@ def kubernetes(tmp_path_factory):
         f"--listen-peer-urls=http://127.0.0.1:{peers}",
     ]
     api = f"""--etcd-servers={etcd} --bind-address=127.0.0.1 --advertise-address=127.0.0.1 --secure-port={port}
-        --endpoint-reconciler-type=none --tls-cert-file=tls.crt --tls-private-key-file=tls.key --token-auth-file=tokens.csv
+        --endpoint-reconciler-type=none --tls-cert-file=tls.crt --tls-private-key-file=tls.key
+        --token-auth-file=tokens.csv
         --authorization-mode=RBAC --service-account-key-file=tls.key --service-account-signing-key-file=tls.key
         --service-account-issuer={address} --service-cluster-ip-range=10.96.0.0/24"""
     trust = ssl.create_default_context(cafile=folder / "tls.crt")

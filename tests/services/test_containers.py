@@ -39,6 +39,8 @@ def engine():
                 yield client
             finally:
                 daemon.terminate()
+                daemon.wait()
+                subprocess.run(["umount", f"{folder}/run/netns/default"], capture_output=True)  # the engine leaves it
 
 
 def build(client, root):

@@ -166,3 +166,17 @@ def test_finetuning_goes_on_from_the_adapter_and_changes_only_the_backbones_end(
     old, new = (load(model.backbone_file.read()) for model in (before, after))
     assert {name for name in old if not torch.equal(old[name], new[name])} == {"14.weight", "14.bias"}
     torch.testing.assert_close(after.classifier().state_dict(), before.classifier().state_dict(), atol=1e-3, rtol=0)
+
+
+def test_an_image_unlike_any_labelled_one_keeps_its_class_and_loses_confidence(store, task):
+    job = fitting(store, {**inputs(task), **FROZEN})
+    job.run(store / "model", Watchers())
+    model = StoredModel.open(store, store / "model")
+    features = Inference(store, model, torch.device("cpu")).cache.features(job.snapshot.images("labeled", "unlabeled"))
+    classifier = model.classifier()
+    strange = features + 3 * features.std() * torch.randn(features.shape, generator=torch.Generator().manual_seed(0))
+    assert classifier.familiarity(features).median() == pytest.approx(1, abs=1e-3)
+    assert classifier.familiarity(strange).median() < 0.5
+    plain = classifier.head(classifier.adapter(strange))
+    assert torch.equal(classifier(strange).argmax(dim=1), plain.argmax(dim=1))
+    assert (classifier(strange).softmax(dim=1).amax(dim=1) < plain.softmax(dim=1).amax(dim=1)).all()

@@ -1,10 +1,10 @@
-"""Toning down a model that learnt from its own pseudo-labels, without spending a label on it."""
+"""Calibrating a model that learnt from its own pseudo-labels, without spending a label on it."""
 
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import softmax
 
-_SOFTEST = 5.0
+_SHARPEST, _SOFTEST = 0.25, 5.0
 _IMAGES = 5000
 
 
@@ -20,6 +20,6 @@ def softening(adapted: np.ndarray, baseline: np.ndarray) -> float:
     def excess(factor: float) -> float:
         return softened(adapted[:_IMAGES], factor).max(axis=1).mean() - agreement
 
-    if excess(1) <= 0:
-        return 1.0
-    return _SOFTEST if excess(_SOFTEST) >= 0 else round(brentq(excess, 1, _SOFTEST, xtol=1e-3), 2)
+    if excess(_SHARPEST) <= 0:
+        return _SHARPEST
+    return _SOFTEST if excess(_SOFTEST) >= 0 else round(brentq(excess, _SHARPEST, _SOFTEST, xtol=1e-3), 2)

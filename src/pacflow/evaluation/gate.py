@@ -62,7 +62,7 @@ def decide(evidence: Evidence, settings: GateSettings) -> Decision:
     # The champion cannot name a new class, so those images would favour any challenger at all.
     holdout = evidence.holdout[~np.isin(evidence.holdout.labels, added)]
     fixed, broken = holdout.changes()
-    tally = f"On {len(holdout):,} holdout images it fixed {fixed} and broke {broken}"
+    tally = f"On a holdout of {len(holdout):,} it fixed {fixed} and broke {broken}"
     if _outweighs(broken, fixed, settings):
         return Decision("rejected", f"{tally}: it is worse.")
     if harm := _harm(holdout, evidence.labeled, settings):

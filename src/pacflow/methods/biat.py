@@ -16,6 +16,13 @@ class Biat(Mme):
         self.target_head = copy.deepcopy(self.head)
 
     def losses(self, batch: Batch) -> Terms:
+        """Averaged: their sum would act as four times the learning rate, and does worse than S+T."""
+        weight = self.settings.biat.weight
+        total = 1 + weight + ("labeled" in batch) * (1 + weight * ("source" in batch))
+        for name, loss in self.labelled_terms(batch):
+            yield name, loss / total
+
+    def labelled_terms(self, batch: Batch) -> Terms:
         yield from super().losses(batch)
         streams = labelled(batch)
         for name, drawn in streams.items():

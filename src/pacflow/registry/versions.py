@@ -66,7 +66,9 @@ def register(run: TrackedRun, name: str, model: StoredModel, key: str, tags: dic
             version = Version.of(
                 client.create_model_version(name, f"models:/{logged}", run.run_id, tags, model_id=logged)
             )
-        client.log_outputs(run.run_id, [LoggedModelOutput(version.model_id, 0)])
+        outputs = client.get_run(run.run_id).outputs
+        if version.model_id not in [output.model_id for output in (outputs.model_outputs if outputs else [])]:
+            client.log_outputs(run.run_id, [LoggedModelOutput(version.model_id, 0)])  # which fails if it is repeated
         return version, not existing
 
 

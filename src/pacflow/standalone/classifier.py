@@ -20,8 +20,11 @@ class Adapter(nn.Module):
         self.down, self.up = nn.Linear(width, hidden), nn.Linear(hidden, width, bias=False)
         nn.init.zeros_(self.up.weight)
 
+    def on_axes(self, features: Tensor) -> Tensor:
+        return (features - self.centre) @ self.axes
+
     def forward(self, features: Tensor) -> Tensor:
-        features = (features - self.centre) @ self.axes
+        features = self.on_axes(features)
         return features + self.up(F.gelu(self.down(features)))
 
 
@@ -44,11 +47,22 @@ class Head(nn.Module):
 
 
 class Classifier(nn.Module):
+    prototypes: Tensor | None
+
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         width = spec.backbone.width
         self.adapter = Adapter(width, spec.adapter_width) if spec.adapter_width else nn.Identity()
         self.head = Head(width, spec.head_width, len(spec.classes), spec.temperature)
+        self.register_buffer("prototypes", torch.zeros(len(spec.classes), width) if spec.has_prototypes else None)
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.head(self.adapter(features))
+        """Pseudo-labels teach the head to be sure even of images of no known class. So an image that is unlike every
+        class's labelled examples keeps its likeliest class, with less confidence."""
+        logits = self.head(self.adapter(features))
+        return logits if self.prototypes is None else logits * self.familiarity(features).clamp(0.05, 1.5)
+
+    def familiarity(self, features: Tensor) -> Tensor:
+        """[B, 1]: the cosine to the nearest prototype, which are scaled so that a typical target image gets 1."""
+        assert isinstance(self.adapter, Adapter) and self.prototypes is not None
+        return (F.normalize(self.adapter.on_axes(features)) @ self.prototypes.T).amax(dim=1, keepdim=True)

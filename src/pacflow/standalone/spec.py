@@ -28,6 +28,7 @@ class ModelSpec:
     adapter_width: int  # 0 for no adapter
     head_width: int  # of the head's hidden layer; 0 for none
     temperature: float
+    has_prototypes: bool = False
     format: int = FORMAT
 
     def to_json(self) -> bytes:

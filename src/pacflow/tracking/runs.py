@@ -117,7 +117,8 @@ def _experiment_id(client: "MlflowClient", name: str) -> str:
 
     if client.get_experiment_by_name(name) is None:
         try:
-            return client.create_experiment(name, (home() / "mlflow").as_uri() if is_embedded() else None)
+            kind = {"mlflow.experimentKind": "custom_model_development"}  # else its pages open on language models
+            return client.create_experiment(name, (home() / "mlflow").as_uri() if is_embedded() else None, kind)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":  # else another run has just made it
                 raise

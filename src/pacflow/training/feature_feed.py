@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from pacflow.config.settings import Settings
@@ -15,7 +16,7 @@ from pacflow.data.snapshot import Role, Snapshot
 from pacflow.data.views import View, to_device
 from pacflow.methods.objective import Stream
 from pacflow.models.features import FeatureCache
-from pacflow.standalone.classifier import Adapter
+from pacflow.standalone.classifier import Adapter, Classifier
 from pacflow.training.centring import balanced_mean, guess_classes
 from pacflow.training.feed import Feed, Order
 
@@ -51,6 +52,17 @@ class FeatureFeed(Feed):
         scales /= ((variances * scales**2).mean() + 1e-12).sqrt()
         adapter.centre.copy_(self._centre)
         adapter.axes.copy_(directions * scales @ directions.T)
+
+    def fit_prototypes(self, classifier: Classifier) -> None:
+        """Each class's mean direction, from labelled images alone, with both domains counting equally."""
+        adapter, prototypes = classifier.adapter, classifier.prototypes
+        if isinstance(adapter, Adapter) and prototypes is not None:
+            (source, source_labels), labeled = self._labelled("source"), self._labelled("labeled")
+            for features, labels in (source + self._source_shift, source_labels), labeled:
+                sums = torch.zeros_like(prototypes).index_add_(0, labels, F.normalize(adapter.on_axes(features)))
+                prototypes += F.normalize(sums)
+            prototypes.copy_(F.normalize(prototypes))
+            prototypes /= classifier.familiarity(self._reference).median().clamp(min=0.05)
 
     def limit(self, views: tuple[View, ...]) -> int | None:
         return self._settings.frozen.rotated_images if "turns" in views else None

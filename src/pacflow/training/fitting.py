@@ -58,6 +58,7 @@ class Fitting:
         pretext = PRETEXTS[settings.pretext] if self.stage == "pretrain" else None
         classes = list("0123") if pretext else self.snapshot.classes
         spec = ModelSpec(backbone, classes, model.adapter_width * model.frozen, model.head_width, model.temperature)
+        spec = replace(spec, has_prototypes=model.frozen and settings.adapts and not pretext)
 
         torch.manual_seed(settings.seed)
         classifier = Classifier(spec).to(device)
@@ -81,6 +82,7 @@ class Fitting:
             feed = FeatureFeed(self.snapshot, cache, settings)
             if isinstance(features, Adapter) and not previous:
                 feed.fit_axes(features)
+            feed.fit_prototypes(classifier)
         objective = (pretext or build_method)(features, classifier.head, settings)
         return Loop(objective, feed, settings.pretrain if pretext else settings.train), spec, classifier
 
