@@ -1,5 +1,7 @@
 """The command line."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -32,6 +34,9 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     # PyTorch's threads otherwise spin while they wait, which slows training fiftyfold when another program is busy.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    # Searching torch's and MLflow's objects for garbage, while they load and again at exit, takes a second or two.
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (UserError, RunError, OSError) as error:

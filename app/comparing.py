@@ -43,7 +43,7 @@ def compare_versions(name: str, count: int, csv_file: str | None, picture: str |
     for row in rows:
         table.add_row(f"{row.version} {row.alias}", *cells(row), row.decision)
     Console(markup=False, emoji=False, highlight=False, width=200).print(table)
-    if measured_on := sorted({row.accuracy_on for row in rows if row.accuracy is not None}):
+    if measured_on := sorted({row.accuracy_on.replace("_", " ") for row in rows if row.accuracy is not None}):
         print(f"\nAccuracy is on each version's {' or '.join(measured_on)} images. Gain is in points over S+T.")
     if is_embedded():
         print(f"\nAfter 'mlflow ui --backend-store-uri {shlex.quote(shown_uri())}':")

@@ -41,7 +41,7 @@ def manifest(name: str, run: str, command: list[str], cluster: Cluster, nodes: i
         "imagePullSecrets": cluster.pull_secret and [{"name": cluster.pull_secret}],
     }
     nodes_job = {"name": "node", "template": {"spec": {"template": {"spec": {k: v for k, v in pod.items() if v}}}}}
-    limits = {"memory": cluster.memory} | ({cluster.gpu_type: str(processes)} if cluster.gpus else {})
+    limits = {"memory": cluster.memory} | ({cluster.gpu_type: str(cluster.gpus)} if cluster.gpus else {})
     return {
         "apiVersion": "trainer.kubeflow.org/v1alpha1",
         "kind": "TrainJob",

@@ -14,18 +14,12 @@ from pathlib import Path
 
 from kfp.local import subprocess_task_handler
 
-_PRELOADED = [
-    *("kfp.local", "kfp.dsl.executor_main", "pacflow.pipelines.graphs", "pyarrow.parquet", "torch._dynamo"),
-    *("pacflow.training.fitting", "pacflow.standalone.backbone", "pacflow.evaluation.analysis"),
-    *("pacflow.evaluation.comparison", "pacflow.evaluation.report", "pacflow.registry.packaging"),
-    *("mlflow.store.tracking.sqlalchemy_store", "mlflow.store.model_registry.sqlalchemy_store"),
-]
 _REAPING = threading.Lock()  # starting a process reads the others' exit codes, which two threads must not do at once
 
 
 def fork_steps() -> None:
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(_PRELOADED)
+    context.set_forkserver_preload(["pacflow.pipelines.preloaded"])
     multiprocessing.forkserver.ensure_running()
     plainly = subprocess_task_handler.run_local_subprocess
 

@@ -4,6 +4,8 @@ import io
 import json
 import os
 import random
+import re
+import shlex
 import shutil
 import socket
 import subprocess
@@ -25,6 +27,7 @@ from pacflow.models.stored import starting_backbone
 from pacflow.training.fitting import Fitting
 
 CLASSES = ("letter_ell", "letter_tee", "triangle")
+CHECKOUT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 TINY = {"model.backbone": "convnet", "model.image_size": 16, "pretrain.steps": 4, "train.steps": 30}
 TINY |= {"train.batch_size": 8, "train.learning_rate": 0.01, "pretrain.batch_size": 4}
@@ -180,3 +183,11 @@ def started(home, *arguments, env=None):
 def result_of(process):
     output, errors = process.communicate(timeout=600)
     return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
+
+
+def documented(page, *programs):
+    """A page's commands for these programs, and the YAML files that it shows, by name."""
+    text = (CHECKOUT / page).read_text()
+    commands = re.findall(rf"^    ((?:{'|'.join(programs)}) .*)", text, re.MULTILINE)
+    files = re.findall(r"```yaml\n# (\S+)\n(.*?)```", text, re.DOTALL)
+    return [shlex.split(command, comments=True) for command in commands], dict(files)

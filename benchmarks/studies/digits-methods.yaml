@@ -17,6 +17,7 @@ grid:
     ape: {method: ape}
     biat: {method: biat}
     cdac: {method: cdac}
+    cdac at threshold 0.8: {method: cdac, cdac.threshold: 0.8}
     adamatch: {method: adamatch}
     sla: {method: sla}
     vat: {method: cr, consistency.perturbation: vat}

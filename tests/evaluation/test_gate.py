@@ -116,4 +116,4 @@ def test_softening_brings_confidence_down_to_agreement_and_changes_no_class():
     after = softened(adapted, softening(adapted, baseline))
     assert after.max(axis=1).mean() == pytest.approx(0.8, abs=0.01)
     assert (after.argmax(axis=1) == adapted.argmax(axis=1)).all()
-    assert softening(adapted, adapted) < 1
+    assert softened(adapted, softening(adapted, adapted)).max(axis=1).mean() == pytest.approx(0.97, abs=0.01)

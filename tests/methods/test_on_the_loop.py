@@ -12,6 +12,7 @@ from pacflow.training.loop import Watchers
 
 CASES = {
     **{name: {"method": name} for name in METHODS if name not in ("s+t", "cr", "pac")},
+    "cdac": {"method": "cdac", "cdac.top": 20},  # untrained features all have the same five largest entries
     "vat": {"method": "cr", "consistency.perturbation": "vat"},
     "sla on cdac": {"method": "sla", "sla.base": "cdac"},
     "mme with both": {"method": "mme", "auxiliary": "consistency,rotation"},

@@ -18,7 +18,7 @@ from kfp import components, local
 from kfp.local import subprocess_task_handler
 from kubeflow_double import CONTRACTS
 from mlflow import MlflowClient
-from samples import BIN, TINY, free_ports, program, server, wait_until
+from samples import BIN, TINY, documented, free_ports, program, server, wait_until
 
 from pacflow.components import train_job
 from pacflow.components.run_folder import RunFolder
@@ -152,6 +152,17 @@ def test_install_upgrade_and_uninstall(kubernetes, kubeflow, home, values):
     kubernetes("helm", "uninstall", "pacflow")
     assert kubernetes.get("configmaps,jobs,deployments,services,serviceaccounts,roles,rolebindings,ingresses") == []
     assert len(kubernetes.get("persistentvolumeclaims")) == bool(values)
+
+
+def test_the_manuals_way_from_an_empty_namespace(kubernetes, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("charts").symlink_to(CHART.parent)
+    commands, files = documented("docs/deploy.md", "kubectl", "helm")
+    Path("values.yaml").write_text(files["values.yaml"])
+    for command in commands:
+        kubernetes(*command)
+    assert "s3://images/incoming" in json.dumps(kubernetes.get("configmaps"))
+    kubernetes("helm", "uninstall", "pacflow")
 
 
 def test_the_checks_can_fail(kubernetes):

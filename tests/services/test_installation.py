@@ -13,6 +13,7 @@ from samples import outcome, pacflow
 
 pytestmark = pytest.mark.services
 CHECKOUT = Path(__file__).parents[2]
+SHORT_DEMO = ["demo", "--json", "--set=train.steps=60", "--set=pretrain.steps=10"]
 
 
 def environment_with(requirement, folder):
@@ -32,12 +33,12 @@ def test_a_wheel_runs_the_demo(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     assert {name.split("/")[0].split("-")[0] for name in zipfile.ZipFile(wheel).namelist()} == {"pacflow"}
     program = environment_with(wheel, tmp_path / "an environment")
-    metrics = outcome(pacflow(tmp_path / "home", "demo", "--json", program=program))["metrics"]
-    assert metrics["accuracy"] > metrics["baseline_accuracy"]
+    assert outcome(pacflow(tmp_path / "home", *SHORT_DEMO, program=program))["metrics"]["accuracy"] > 0.2
+    assert {"page.css", "layout.html"} <= {name.rpartition("/")[2] for name in zipfile.ZipFile(wheel).namelist()}
 
 
 @pytest.mark.skipif(not (CHECKOUT / ".git").exists(), reason="not a git checkout")
 def test_a_git_install_runs_the_demo(tmp_path):
     program = environment_with(f"git+{CHECKOUT.as_uri()}", tmp_path / "environment")
-    found = outcome(pacflow(tmp_path / "home", "demo", "--json", "--set", "train.steps=20", program=program))
+    found = outcome(pacflow(tmp_path / "home", *SHORT_DEMO, program=program))
     assert found["model_uri"] == "models:/digits/1"

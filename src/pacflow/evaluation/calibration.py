@@ -5,6 +5,7 @@ from scipy.optimize import brentq
 from scipy.special import softmax
 
 _SHARPEST, _SOFTEST = 0.25, 5.0
+_SUREST = 0.97  # any more, and images of no known class would be certain too
 _IMAGES = 5000
 
 
@@ -15,7 +16,7 @@ def softened(probabilities: np.ndarray, factor: float) -> np.ndarray:
 
 def softening(adapted: np.ndarray, baseline: np.ndarray) -> float:
     """The factor at which mean confidence equals the two models' agreement, which estimates accuracy."""
-    agreement = (adapted.argmax(axis=1) == baseline.argmax(axis=1)).mean()
+    agreement = min(_SUREST, (adapted.argmax(axis=1) == baseline.argmax(axis=1)).mean())
 
     def excess(factor: float) -> float:
         return softened(adapted[:_IMAGES], factor).max(axis=1).mean() - agreement

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
-from sklearn.preprocessing import normalize
+import torch
+import torch.nn.functional as F
 
 from pacflow.models.inference import Inference
 
@@ -19,14 +19,13 @@ def most_useful(model: Inference, images: Sequence[str], labelled: Sequence[str]
     """
     if count >= len(images) or not count:
         return list(range(len(images)))[:count]
-    raw = model.cache.features([*images, *labelled]).numpy()
-    points = normalize(raw - raw.mean(axis=0))
+    raw = model.cache.features([*images, *labelled])
+    points = F.normalize(raw - raw.mean(dim=0))
     best_two = np.sort(model.probabilities(images), axis=1)[:, -2:]
     doubt = 1 - (best_two[:, 1] - best_two[:, 0]) + 1e-6
 
-    index = NearestNeighbors(n_neighbors=min(_REACH, len(images)), algorithm="brute").fit(points[: len(images)])
-    distances, neighbours = index.kneighbors(points)
-    likeness = (1 - distances**2 / 2).clip(min=0)  # the cosine
+    nearest = [(block @ points[: len(images)].T).topk(min(_REACH, len(images))) for block in points.split(1024)]
+    likeness, neighbours = (torch.cat(parts).numpy() for parts in zip(*nearest, strict=True))
     covered = np.zeros(len(images))
     np.maximum.at(covered, neighbours[len(images) :], likeness[len(images) :])
     neighbours, likeness, picks = neighbours[: len(images)], likeness[: len(images)], list[int]()

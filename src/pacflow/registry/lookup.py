@@ -1,8 +1,12 @@
 """From what a user calls a model to its files."""
 
+import re
+import sqlite3
 import tempfile
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from pacflow.data.store import content_key
 from pacflow.errors import UserError
@@ -10,9 +14,15 @@ from pacflow.models.stored import StoredModel
 from pacflow.registry.versions import CHAMPION
 from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, SPEC_FILE, ModelSpec
 from pacflow.storage.home import home, open_place
-from pacflow.tracking.connection import connected, is_unused, shown_uri
+from pacflow.tracking.connection import connected, is_embedded, is_unused, shown_uri
 
 _NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
+_LOCATION = """
+    SELECT storage_location FROM model_versions
+    WHERE name = :name AND current_stage != 'Deleted_Internal' AND version = COALESCE(
+        (SELECT version FROM registered_model_aliases WHERE name = :name AND alias = :which), :which
+    )
+"""
 
 
 def find_model(reference: str) -> StoredModel:
@@ -21,7 +31,8 @@ def find_model(reference: str) -> StoredModel:
         return model
     if "/" in reference and not reference.startswith("models:/"):
         raise UserError(f"{reference} is not a model's folder: it has no {SPEC_FILE}.")
-    if model := _open(_download(reference if "/" in reference else f"models:/{reference}@{CHAMPION}")):
+    uri = reference if "/" in reference else f"models:/{reference}@{CHAMPION}"
+    if model := _open(_in_embedded_registry(uri) or _download(uri)):
         return model
     raise UserError(f"{reference} is an MLflow model, but not one that pacflow made.")
 
@@ -41,6 +52,16 @@ def _open(folder: Path) -> StoredModel | None:
     return None
 
 
+def _in_embedded_registry(uri: str) -> Path | None:
+    """Importing MLflow takes longer than all the rest of a small prediction."""
+    if not is_embedded() or is_unused() or not (named := re.fullmatch(r"models:/(.+)[@/](.+)", uri)):
+        return None
+    with suppress(sqlite3.Error), closing(sqlite3.connect(home() / "mlflow.db")) as database:
+        for (location,) in database.execute(_LOCATION, {"name": named[1], "which": named[2]}):
+            return Path(url2pathname(urlsplit(location).path)) if location.startswith("file:") else None
+    return None
+
+
 def _download(uri: str) -> Path:
     where = shown_uri()
     missing = UserError(f"There is no model {uri} in {where}. Check its name, PACFLOW_HOME and MLFLOW_TRACKING_URI.")
@@ -50,7 +71,6 @@ def _download(uri: str) -> Path:
         from mlflow.artifacts import download_artifacts
         from mlflow.exceptions import MlflowException
         from mlflow.store.artifact.models_artifact_repo import ModelsArtifactRepository
-        from mlflow.utils.file_utils import local_file_uri_to_path
 
         try:
             source = ModelsArtifactRepository.get_underlying_uri(uri)
@@ -58,8 +78,6 @@ def _download(uri: str) -> Path:
             if error.error_code in _NOT_FOUND or "Not a proper" in error.message:
                 raise missing from error
             raise
-        if source.startswith("file:"):
-            return Path(local_file_uri_to_path(source))
         folder = home() / "downloads" / content_key(where, source)
         if not folder.exists():
             folder.parent.mkdir(parents=True, exist_ok=True)

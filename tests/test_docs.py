@@ -1,0 +1,88 @@
+"""The manual's commands, in the order in which a reader meets them, with a tiny network."""
+
+import csv
+import re
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from in_process import call
+from samples import CHECKOUT, CLASSES, LEARNS, documented, save, shape
+
+from pacflow.config import presets
+from pacflow.config.request import nest, overlay
+
+PAGES = [
+    "README.md",
+    *(f"docs/{name}.md" for name in ("data", "training", "retraining", "models", "page", "methods", "deploy")),
+]
+FOLDERS = {
+    "photos": "source",
+    "few-sketches": "labeled",
+    "sketches": "unlabeled",
+    "labelled-sketches": "test",
+    "new-sketches": "test",
+}
+FOLDERS |= {"office31/webcam": "source", "office31/amazon": "test"}
+
+
+def fill_in(table):
+    rows = list(csv.DictReader(table.read_text().splitlines()))
+    table.write_text(
+        "path,label\n" + "\n".join(f"{row['path']},{Path(row['path']).name.split('-')[0]}" for row in rows)
+    )
+
+
+def test_every_command_runs(home, task, kubeflow, monkeypatch, capsys):
+    for name, original in FOLDERS.items():
+        shutil.copytree(task / original, name)
+    Path("studies").symlink_to(CHECKOUT / "studies")
+    save(shape(CLASSES[0], 0), Path("cat.png"))
+    tiny, served = nest(LEARNS | {"model.weights": "random", "train.steps": 60}), []
+    for module in "components.configure.step", "app.doctor":
+        monkeypatch.setattr(
+            f"pacflow.{module}.resolve", lambda request, *rest: presets.resolve(overlay(request, tiny), *rest)
+        )
+    for endless in "uvicorn.run", "pacflow.app.web.server.serve", "pacflow.pipelines.scheduler.keep_schedules":
+        monkeypatch.setattr(endless, lambda *arguments, **options: served.append(arguments))  # other tests run these
+    monkeypatch.setattr("pacflow.registry.following.Follower.follow", lambda *arguments: None)
+    monkeypatch.setattr("pacflow.pipelines.submission._POLL_SECONDS", 0)
+
+    for page in PAGES:
+        commands, files = documented(page, "pacflow")
+        for name, text in files.items():
+            Path(name).write_text(text)
+        if "deploy" in page:
+            monkeypatch.setenv("KF_PIPELINES_ENDPOINT", kubeflow.host)
+        for _, *arguments in commands:
+            if arguments[0] == "label":
+                fill_in(Path(arguments[-1]))
+            if arguments[0] == "promote":
+                call("promote", "animals", 2)  # whatever the gate said of it
+            call(*arguments)
+        for program in re.findall(r"```python\n(.*?)```", (CHECKOUT / page).read_text(), re.DOTALL):
+            exec(program)
+            assert CLASSES[0] in capsys.readouterr().out
+    assert len(served) == 4
+
+
+@pytest.mark.parametrize(
+    "page", [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))], ids=lambda page: page.name
+)
+def test_links_lead_somewhere_and_no_command_is_passed_over(page, monkeypatch):
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        file = page.parent / (target or page.name)
+        assert file.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+    name = str(page.relative_to(CHECKOUT))
+    for _, command, file, *_ in documented(name, "pacflow")[0] if name not in PAGES else []:
+        assert (command, (CHECKOUT / file).parent.name) == ("study", "studies")  # test_studies.py validates them
+    monkeypatch.syspath_prepend(CHECKOUT / "benchmarks")
+    for _, script, *_ in documented(name, "python")[0]:
+        monkeypatch.setattr(sys, "argv", [script, "--help"])
+        with pytest.raises(SystemExit, match="0"):
+            runpy.run_path(str(CHECKOUT / script), run_name="__main__")
