@@ -67,7 +67,7 @@ def _picture(name: str, rows: list[Row]) -> bytes:
         panel.barh(range(len(rows)), bars, 0.5, color=colours)
     titles = "Accuracy (95% interval)", "Gain over the baseline, points", "Bhattacharyya distance", "Seconds"
     for panel, title, shown in zip(panels, titles, (accuracy, gain, separation, seconds), strict=True):
-        panel.set_title(title + ": not measured" * bool(np.isnan(shown).all()), fontsize=9)
+        panel.set_title(f"{title}: not measured" if np.isnan(shown).all() else title, fontsize=9)
     names = [f"{row.version} {row.alias}\n{row.method}, {row.backbone}, data {row.snapshot}" for row in rows]
     panels[0].set(yticks=range(len(rows)), yticklabels=names, ylim=(len(rows) - 0.5, -0.5))
     figure.suptitle(name)

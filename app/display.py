@@ -87,7 +87,7 @@ class RunDisplay:
             has_failed = any(step.state == "failed" for step in steps)
             if ending := judge(cell) if has_failed else cell.ending():
                 state = _CELL_STATES.get(ending.status, "failed")
-                notices = [ending.message] * (state == "failed")
+                notices = [ending.message] if state == "failed" else []
                 found[title] = StepStatus(state, notices=notices, seconds=sum(step.seconds for step in steps))
                 del self._cells[title]
             else:

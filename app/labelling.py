@@ -91,7 +91,8 @@ def add_labels(name: str, labels: dict[str, str]) -> str:
     ModelFolder(open_store(), name).add_labels(
         {uri: classes.get(class_key(label), label) for uri, label in labels.items()}
     )
-    return f"Added {len(labels):,} labels to {name}." + f" New classes: {', '.join(new.values())}." * bool(new)
+    added = f"Added {len(labels):,} labels to {name}."
+    return f"{added} New classes: {', '.join(new.values())}." if new else added
 
 
 def add_label_file(name: str, location: str) -> str:
@@ -101,4 +102,4 @@ def add_label_file(name: str, location: str) -> str:
     if missing := [file.uri for file in labelled if not file.stamp]:
         raise UserError(f"{location} names {missing[0]}, which does not exist. Nothing was added.")
     added = add_labels(name, {file.uri: file.label or "" for file in labelled})
-    return f"{added} 'pacflow retrain --name {name}' uses them."
+    return f"{added} 'pacflow retrain' uses them."

@@ -41,4 +41,6 @@ def predict_to(reference: str, images: str, output: str, min_confidence: float) 
     notes = [f"Labelled {labelled:,} of {len(predictions):,} images."]
     if declined := len(predictions) - len(failed) - labelled:
         notes.append(f"{declined:,} fell short of --min-confidence.")
-    console.print(*notes, *[f"{len(failed):,} could not be read: see the column 'error'."] * bool(failed))
+    if failed:
+        notes.append(f"{len(failed):,} could not be read: see the column 'error'.")
+    console.print(*notes)

@@ -37,7 +37,7 @@ def check_request(kind: str, request: Tree) -> None:
 
 
 def build_study(file: Path, only: list[str], assignments: list[str]) -> Tree:
-    tree = read_tree(file)
+    tree = {key: value for key, value in read_tree(file).items() if value is not None}
     chosen = {axis: values.split(",") for axis, _, values in (text.partition("=") for text in only)}
     study = Study.parse({"name": file.stem} | tree | {"only": chosen})
     grid: dict[str, Any] = dict(study.grid)
@@ -60,8 +60,10 @@ def build_schedule(cron: str, request: Tree) -> "Schedule":
 
 def read_schedules(file: Path) -> list["Schedule"]:
     """Under each model's name, its `cron` line and any settings."""
-    schedules = []
-    for name, settings in read_tree(file).items():
+    schedules, wanted = [], read_tree(file)
+    if not file.read_bytes().strip():  # as a failed export leaves it
+        raise UserError(f"{file} is empty. To remove every schedule, write {{}} in it.")
+    for name, settings in wanted.items():
         if not isinstance(settings, dict) or not isinstance(settings.get("cron"), str):
             raise UserError(f'{file}: {name} needs a line such as cron: "0 2 * * *".')
         schedules.append(build_schedule(settings.pop("cron"), _anchored(settings | {"name": name}, file.parent)))

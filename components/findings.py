@@ -5,13 +5,11 @@ from typing import Any
 
 import yaml
 
-from pacflow.components.run_folder import RunFolder
+from pacflow.components.run_folder import TRAINING_STEPS, RunFolder
 from pacflow.components.running import read_result
 from pacflow.config.request import without
 from pacflow.evaluation.summary import analysis_metrics, evaluation_metrics
 from pacflow.tracking.runs import metric_name
-
-_TRAINING_STEPS = ("pretrain", "baseline", "train", "finetune")
 
 
 class Results:
@@ -21,7 +19,7 @@ class Results:
         self.run, self.statuses = run, run.statuses()
         found = {step: read_result((run.store / s.result).uri) for step, s in self.statuses.items() if s.result}
         self.data, self.evaluation, self.analysis = found["prepare"], found["evaluate"], found["analyze"]
-        self.histories = {step: found[step]["history"] for step in _TRAINING_STEPS if step in found}
+        self.histories = {step: found[step]["history"] for step in TRAINING_STEPS if step in found}
         self.metrics = evaluation_metrics(self.evaluation) | analysis_metrics(self.analysis)
 
     def log(self, tags: dict[str, str], files: dict[str, bytes], model_id: str | None = None) -> None:

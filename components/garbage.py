@@ -1,5 +1,6 @@
 """What in the store no kept version needs. All of it can be made again from the images."""
 
+import re
 import time
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,6 +21,8 @@ from pacflow.storage.home import home, open_place
 
 _WORTH_KEEPING = 0.75  # a shard with a smaller share of needed images is rewritten
 _DOWNLOADS_LAST = 7 * 86_400
+# The store may be a folder that also holds other things.
+_OUR_NAMES = re.compile(r"[0-9a-f]{32}(\.safetensors)?|\d+px")
 _CACHED_VIEWS = ("plain", "strong", "turns")
 
 
@@ -76,7 +79,11 @@ def find_garbage(store: Place, keep: int, caller: RunFolder | None = None) -> Ga
     for place in open_place(str(home() / "downloads")).children():
         if time.time() - Path(place.uri).stat().st_mtime > _DOWNLOADS_LAST:
             garbage.items.append(Item("downloaded copies", place, place.size()))
-    garbage.items = [item for item in garbage.items if item.size or item.thinned]  # some S3 servers list empty folders
+    garbage.items = [
+        item
+        for item in garbage.items
+        if _OUR_NAMES.fullmatch(item.place.name) and (item.size or item.thinned)  # some S3 servers list empty folders
+    ]
     return garbage
 
 

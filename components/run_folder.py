@@ -14,8 +14,9 @@ from pacflow.tracking.runs import TrackedRun
 
 FORMAT = 1
 Kind = Literal["run", "retrain", "study", "cell"]
+TRAINING_STEPS = ("baseline", "pretrain", "train", "finetune")
 STEPS = (
-    *("configure", "prepare", "baseline", "pretrain", "train", "finetune", "evaluate", "analyze"),
+    *("configure", "prepare", *TRAINING_STEPS, "evaluate", "analyze"),
     *("register", "gate", "report", "tidy", "record", "summarize"),
 )
 

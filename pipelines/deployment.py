@@ -53,7 +53,7 @@ def _upload(kubeflow: Kubeflow, kind: str, spec: bytes, name: str, cluster: Clus
         earlier = sum(_name(version).startswith(name) for version in _versions(client, pipeline_id))
         description = _COMPILED_FOR + cluster.model_dump_json(exclude_defaults=True)
         client.upload_pipeline_version(
-            file, name + f"-{earlier + 1}" * bool(earlier), pipeline_id, description=description
+            file, f"{name}-{earlier + 1}" if earlier else name, pipeline_id, description=description
         )
 
 

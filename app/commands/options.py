@@ -86,4 +86,5 @@ def takes_request(command: Callable[..., None]) -> Callable[..., None]:
 def cluster_changes(file: Path | None, **options: Any) -> dict[str, Any]:
     from pacflow.config.request import nest, overlay, read_tree
 
-    return overlay(read_tree(file) if file else {}, nest(options))
+    saved = read_tree(file) if file else {}
+    return overlay({key: value for key, value in saved.items() if value is not None}, nest(options))

@@ -43,7 +43,8 @@ def doctor(
     failed = []
     for name, passed, text in examine(host, namespace, gpus, backbone):
         print(f"{'ok' if passed else 'FAILED':7}{name:15}{text}", flush=True)
-        failed += [name] * (not passed)
+        if not passed:
+            failed.append(name)
     if failed:
         raise RunError(f"These checks failed: {', '.join(failed)}.")
 

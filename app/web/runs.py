@@ -9,8 +9,7 @@ from fastapi import APIRouter, HTTPException, Path, Query, Response
 from fastapi.responses import HTMLResponse
 
 from pacflow.app.web.site import ThisSite, go_to
-from pacflow.components.run_folder import About, Ending, RunFolder, StepStatus
-from pacflow.components.running import read_result
+from pacflow.components.run_folder import TRAINING_STEPS, About, Ending, RunFolder, StepStatus
 from pacflow.errors import UserError
 from pacflow.pipelines.local import log_file
 from pacflow.storage.home import open_store
@@ -83,12 +82,8 @@ def one(site: ThisSite, job: Job) -> Response:
 
 def _curves(run: RunFolder, step: str, status: StepStatus) -> list[Curve]:
     history = status.curve
-    if not history and status.result and step in ("pretrain", "baseline", "train", "finetune"):
-        history = (
-            read_result((run.store / status.result).uri)["history"]
-            if (run.store / status.result / "result.json").exists()
-            else []
-        )
+    if status.result and step in TRAINING_STEPS:  # it is whole, unless gc has taken it
+        history = (run.store / status.result / "result.json").read_json_or({}).get("history", history)
     curves = []
     for name, title in _CURVES.items():
         if len(points := [(point["step"], point[name]) for point in history if name in point]) > 1:

@@ -46,11 +46,8 @@ def _plan(step: Step) -> None:
 
     with (store / "active").lock():  # gc holds this while it removes things
         sweep(store)
-        same = (
-            store
-            / "repeats"
-            / content_key(version("pacflow"), shown_uri(), kind == "cell", settings.in_use(), weights_key, vars(found))
-        )
+        work = content_key(version("pacflow"), shown_uri(), kind == "cell", settings.in_use(), weights_key, vars(found))
+        same = store / "repeats" / work  # names the last run that had this very work to do
         earlier = RunFolder.named(store, same.read_json_or("none"))
         ending = earlier.ending()
         if kind == "cell" and ending and ending.status == "FINISHED":

@@ -31,7 +31,8 @@ def _tabulate(step: Step, page: HTML) -> None:
         results.append(
             Result(cell["labels"], cell["seed"], {} if error else folder.outcome.read_json()["metrics"], error)
         )
-        errors += [f"{', '.join(cell['labels'].values())}: {error}"] * bool(error)
+        if error:
+            errors.append(f"{', '.join(cell['labels'].values())}: {error}")
     study = Study.parse(run.request())
     table = StudyTable(study, results)
     files = table.files()

@@ -180,7 +180,8 @@ def test_gc_shows_first_spares_what_is_kept_and_waits_for_other_runs(world):
     def stored():
         return {file.uri for file in open_store().walk()}
 
-    (open_store() / "results/train/cut-short/checkpoint.safetensors").write(b"0" * 100)
+    (open_store() / f"results/train/{'0' * 32}/checkpoint.safetensors").write(b"cut short")
+    (theirs := open_store() / "results/2026/survey.csv").write(b"not pacflow's")
     for path in sorted(world.data.glob("unlabeled/*"))[::2]:
         path.unlink()
     latest = retrain()
@@ -195,6 +196,7 @@ def test_gc_shows_first_spares_what_is_kept_and_waits_for_other_runs(world):
     assert "models:/shapes/3, models:/shapes/4" in call("gc", "--keep=1", "--yes")
     assert {uri.split("/store/")[1].split("/")[0] for uri in before - stored()} >= {"results", "backbones", "features"}
     assert not any("checkpoint" in uri for uri in stored())
+    assert theirs.exists()
     assert "nothing to remove" in call("gc", "--keep=1")
     again = retrain("checkpoint_seconds=98", "retrain.keep_versions=1")
     assert again["model_uri"] == latest["model_uri"]

@@ -177,7 +177,7 @@ def _describe(settings: Settings, images: int) -> str:
     )
     finetuning = f", then {settings.finetune.steps:,} that fine-tune the backbone" if settings.finetune.steps else ""
     method = "BiAT (a reconstruction)" if settings.method == "biat" else settings.method.upper()
-    method += "".join(f" with {name}" for name in (*settings.auxiliary, *["VAT"] * settings.uses_vat))
+    method += "".join(f" with {name}" for name in [*settings.auxiliary, *(["VAT"] if settings.uses_vat else [])])
     hardware = {0: "the CPU", 1: "a GPU"}.get(settings.gpus or 0, f"{settings.gpus} GPUs")
     return (
         f"Preset {settings.preset}, for {images:,} images on {hardware}: "

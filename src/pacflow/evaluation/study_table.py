@@ -41,9 +41,11 @@ class Figures:
 
     def __str__(self) -> str:
         parts = [f"{self.mean:.{self.digits}f}" if self.values else "—" if self.failed else "not measured"]
-        parts += [f"± {self.spread:.{self.digits}f}"] * (len(self.values) > 1)
-        parts += [f"({self.failed} failed)"] * bool(self.failed)
-        return " ".join([*parts, *[f"[{self.paper}]"] * (self.paper is not None)])
+        if len(self.values) > 1:
+            parts.append(f"± {self.spread:.{self.digits}f}")
+        if self.failed:
+            parts.append(f"({self.failed} failed)")
+        return " ".join(parts if self.paper is None else [*parts, f"[{self.paper}]"])
 
 
 class StudyTable:
@@ -51,7 +53,8 @@ class StudyTable:
         self.study, self.results = study, results
         self.columns = [(column, metric) for column in study.combinations(study.columns) for metric in study.metrics]
         self.headings = [
-            ", ".join([*column, *[metric] * (len(study.metrics) > 1 or not column)]) for column, metric in self.columns
+            ", ".join(column if column and len(study.metrics) == 1 else [*column, metric])
+            for column, metric in self.columns
         ]
         self.rows = {
             row: [self._figures(row, *place) for place in self.columns] for row in study.combinations(study.rows)

@@ -5,10 +5,18 @@ from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import quote
 
-from pacflow.registry.versions import DECISION, REASON, RUN, RUN_ID, SNAPSHOT, aliases, newest_versions, version_if_any
+from pacflow.registry.versions import (
+    DECISION,
+    REASON,
+    RUN,
+    RUN_ID,
+    SNAPSHOT,
+    Version,
+    aliases,
+    find_version,
+    newest_versions,
+)
 from pacflow.tracking.connection import unless_missing
-
-_METRICS = ("accuracy", "accuracy_low", "accuracy_high", "gain", "bhattacharyya/adapted", "seconds")
 
 
 @dataclass(frozen=True)
@@ -36,31 +44,31 @@ class Row:
 def history(name: str, count: int) -> list[Row]:
     """The newest versions, and any older one that has an alias; oldest first."""
     versions, named = {version.number: version for version in newest_versions(name, count)}, aliases(name)
-    versions |= {
-        number: found for number in set(named.values()) - set(versions) if (found := version_if_any(name, number))
-    }
-    rows = []
-    for number, version in sorted(versions.items()):
-        tags, run_id = version.tags, version.tags[RUN_ID]
-        run = unless_missing(lambda client, run_id=run_id: client.get_run(run_id)) if run_id else None  # type: ignore[misc]
-        accuracy, low, high, gain, separation, seconds = (
-            run.data.metrics.get(key) if run else None for key in _METRICS
-        )
-        rows.append(
-            Row(
-                number,
-                ", ".join(alias for alias, held in named.items() if held == number),
-                f"{datetime.fromtimestamp(version.created):%Y-%m-%d %H:%M}",
-                tags.get(SNAPSHOT, "")[:8],
-                tags.get("method", ""),
-                tags.get("backbone", ""),
-                *(accuracy, low, high, gain, separation, seconds),
-                run.data.tags.get("pacflow.accuracy_on", "") if run else "",
-                *(tags.get(DECISION, ""), tags.get(REASON, ""), tags.get(RUN, ""), run_id),
-                run.info.experiment_id if run else "",
-            )
-        )
-    return rows
+    for number in set(named.values()) - set(versions):
+        versions[number] = find_version(name, number)
+    return [_row(versions[number], named) for number in sorted(versions)]
+
+
+def _row(version: Version, named: dict[str, int]) -> Row:
+    tags = version.tags
+    run = unless_missing(lambda client: client.get_run(tags[RUN_ID])) if tags[RUN_ID] else None
+    metrics = run.data.metrics if run else {}
+    return Row(
+        version=version.number,
+        alias=", ".join(alias for alias, number in named.items() if number == version.number),
+        created=f"{datetime.fromtimestamp(version.created):%Y-%m-%d %H:%M}",
+        snapshot=tags.get(SNAPSHOT, "")[:8],
+        method=tags.get("method", ""),
+        backbone=tags.get("backbone", ""),
+        **{name: metrics.get(name) for name in ("accuracy", "accuracy_low", "accuracy_high", "gain", "seconds")},
+        bhattacharyya=metrics.get("bhattacharyya/adapted"),
+        accuracy_on=run.data.tags.get("pacflow.accuracy_on", "") if run else "",
+        decision=tags.get(DECISION, ""),
+        reason=tags.get(REASON, ""),
+        run=tags.get(RUN, ""),
+        run_id=tags[RUN_ID],
+        experiment_id=run.info.experiment_id if run else "",
+    )
 
 
 def comparison_path(rows: list[Row]) -> str:
