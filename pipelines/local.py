@@ -48,7 +48,6 @@ def _execute(run: RunFolder, watch: Watch, image: str) -> None:
     environment = patient_environment() | {
         "PACFLOW_HOME": str(home()),
         "PACFLOW_STORE": run.store.uri,
-        "PYTHONHASHSEED": "0",  # so that kfp takes independent steps in the same order each time
         "PYTHONSAFEPATH": "1",  # a file in the user's folder must not shadow a module
         "PYTHONUNBUFFERED": "1",
         "PYTHONUTF8": "1",

@@ -8,11 +8,10 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import docker
 import pytest
 from mlflow import MlflowClient
 from samples import TINY, inputs, options, outcome, pacflow, program, started, wait_until
-
-import docker
 
 pytestmark = pytest.mark.services
 CHECKOUT = Path(__file__).parents[2]

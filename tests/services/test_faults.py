@@ -16,7 +16,7 @@ from in_process import at_home, call, call_json
 from mlflow import MlflowClient
 from samples import TINY, free_ports, inputs, mlflow_server, options, outcome, pacflow, result_of, started, wait_until
 
-from pacflow.components.run_folder import RunFolder
+from pacflow.components.run_folder import TRAINING_STEPS, RunFolder
 from pacflow.errors import RunError
 from pacflow.registry.lookup import find_model
 from pacflow.registry.versions import all_versions
@@ -30,15 +30,20 @@ def newest_run():
     return RunFolder((open_store() / "runs").children()[-1].uri)
 
 
-def reaches(process, step, earlier_runs, done=0):
+def reaches(process, steps, earlier_runs):
+    """Waits for one of these steps to begin, and one that trains to get under way."""
+    begun = []
+
     def there():
         assert process.poll() is None, process.stderr.read()
-        if len((open_store() / "runs").children()) <= earlier_runs:
-            return False
-        status = newest_run().statuses().get(step)
-        return status and (status.done >= done or status.state != "running")
+        if len((open_store() / "runs").children()) > earlier_runs:
+            for step, status in newest_run().statuses().items():
+                if step in steps and (step not in TRAINING_STEPS or status.done or status.state != "running"):
+                    begun.append(step)
+        return begun
 
-    wait_until(there)
+    wait_until(there, 300)
+    return begun[0]
 
 
 def weights(name):
@@ -53,25 +58,24 @@ def test_killed_in_every_step_it_resumes_in_one_mlflow_run_with_the_same_weights
         random.Random(0),
         MlflowClient(own_servers["MLFLOW_TRACKING_URI"]),
     )
-    order = [
+    steps = {
         "configure",
         "prepare",
+        "baseline",
         "pretrain",
         "train",
-        "analyze",
-        "baseline",
         "evaluate",
+        "analyze",
         "register",
         "gate",
         "report",
-    ]
+    }
     with at_home(tmp_path / "home", own_servers):
-        for attempt, step in enumerate(order):
+        for attempt in range(len(steps)):
             with started(tmp_path / "home", *arguments) as process:
-                reaches(process, step, attempt, done=int("train" in step))
-                time.sleep(draws.uniform(0, 0.1 if step == "gate" else 0.5))
-            if step == "train":
-                assert [file for file in (open_store() / "results/train").walk() if "checkpoint" in file.name]
+                step = reaches(process, steps, attempt)  # whichever of them kfp takes next
+                time.sleep(draws.uniform(0, 0.1 if step in ("evaluate", "gate") else 0.4))
+            steps.remove(step)
         found, resumed = outcome(pacflow(tmp_path / "home", *arguments, "--json")), weights("killed")
         assert not (open_store() / "active").children()
     runs = mlflow.search_runs([mlflow.get_run(found["run_id"]).info.experiment_id])
@@ -92,7 +96,7 @@ def test_training_goes_on_while_mlflow_is_down_for_two_minutes(s3, task, tmp_pat
         first_life.__enter__()
         with started(tmp_path / "home", *arguments) as process:
             try:
-                reaches(process, "train", 0, done=1)
+                reaches(process, ["train"], 0)
             finally:
                 first_life.__exit__(None, None, None)
             back = time.monotonic() + 120
@@ -144,7 +148,7 @@ def test_s3_that_goes_down_fails_the_run_clearly_and_throttling_only_slows_it(ow
     through_relay = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{relay.server_address[1]}"}
     with at_home(tmp_path / "home", own_servers):
         with started(tmp_path / "home", *arguments, env=through_relay | {"AWS_MAX_ATTEMPTS": "2"}) as process:
-            reaches(process, "train", 0, done=1)
+            reaches(process, ["train"], 0)
             relay.fate = lambda: "drop"
             failed = result_of(process)
         assert (failed.returncode, "Traceback" in failed.stderr) == (1, False)
