@@ -12,6 +12,7 @@ from pacflow.models.features import FeatureCache
 from pacflow.models.origin import architecture_of_file, starting_key
 from pacflow.models.stored import backbone_file, starting_backbone
 from pacflow.standalone.backbone import build_architecture
+from pacflow.standalone.classifier import Head
 from pacflow.training.optimization import build_optimizer
 
 
@@ -30,7 +31,7 @@ def test_the_papers_backbones_and_their_rates(name, width, fast_layers, dropouts
     with torch.device("meta"):
         features = torch.nn.ModuleDict({"network": build_architecture(name, 224)})
         assert features["network"](torch.zeros(2, 3, 224, 224)).shape == (2, width)
-        objective = SourceAndTarget(torch.nn.Sequential(features), torch.nn.Linear(width, 3, bias=False), settings)
+        objective = SourceAndTarget(torch.nn.Sequential(features), Head(width, 0, 3, 0.05), settings)
     assert len(build_optimizer(objective, settings.train).param_groups[1]["params"]) == 2 * fast_layers + 1
     assert sum(isinstance(layer, torch.nn.Dropout) and layer.p == 0.5 for layer in features.modules()) == dropouts
 

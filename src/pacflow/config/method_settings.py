@@ -18,6 +18,7 @@ SECTIONS_READ: dict[str, tuple[str, ...]] = {
     "pac": ("consistency",),
     **{name: (name,) for name in ("adr", "ape", "cdac", "adamatch", "sla", "consistency", "vat", "moco", "simsiam")},
 }
+OPTIONAL_SECTIONS = {section for sections in SECTIONS_READ.values() for section in sections}
 
 
 class ConsistencySettings(Section):

@@ -11,12 +11,14 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
+from pacflow.config.method_settings import OPTIONAL_SECTIONS
 from pacflow.config.settings import NAME, Settings
 from pacflow.config.text import as_text
 from pacflow.errors import UserError
 
 Tree = dict[str, Any]
 Parsed = TypeVar("Parsed", bound=BaseModel)
+_RIVALS = OPTIONAL_SECTIONS - {"consistency"}  # seldom what was meant
 _NAME_RULE = "use letters, digits, spaces and . _ + -"
 
 
@@ -135,6 +137,7 @@ def validate(tree: Tree) -> Settings:
         if key not in known:
             # A setting is often put in the wrong section, or in none.
             similar = [name for name in known if name.rpartition(".")[2] == key.rpartition(".")[2]]
+            similar = [name for name in similar if name.partition(".")[0] not in _RIVALS] or similar
             similar = difflib.get_close_matches(key, similar or known, n=1, cutoff=0 if similar else 0.6)
             hint = f"Did you mean {similar[0]}?" if similar else "'pacflow settings' lists them all."
             raise UserError(f"Unknown setting {key}. {hint}")

@@ -183,8 +183,7 @@ class Settings(Section):
 
     def in_use(self) -> dict[str, Any]:
         """Every setting but those of other methods."""
-        optional = {section for sections in methods.SECTIONS_READ.values() for section in sections}
-        return self.model_dump(exclude=optional) | self.options("pretrain") | self.options("train")
+        return self.model_dump(exclude=methods.OPTIONAL_SECTIONS) | self.options("pretrain") | self.options("train")
 
     @property
     def adapts(self) -> bool:
