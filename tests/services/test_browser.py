@@ -87,7 +87,8 @@ def test_from_the_demo_to_a_rollback(page, tmp_path):
         page.set_input_files("[type=file]", min(tmp_path.glob("home/demo/handwritten/6/*")))
         expect(page.locator(".prediction th").first).to_have_text("6")
         comparison = page.get_by_text("Compare these versions").get_attribute("href")
-        snapshot = page.locator("[data-heading=Data]").first.inner_text()
+        snapshots = page.locator("[data-heading=Data]").all_inner_texts()
+        distances = [text.rstrip("0") for text in page.locator("[data-heading=Bhattacharyya]").all_inner_texts()]
 
         press(page, "Schedules")
         press(page, "Create the schedule")
@@ -100,12 +101,15 @@ def test_from_the_demo_to_a_rollback(page, tmp_path):
         runs = json.loads(parse_qs(comparison.partition("?")[2])["runs"][0])
         versions = urlencode({"name": '"digits"', "runs": json.dumps(dict(enumerate(runs, start=1)))})
         for address in comparison, f"{comparison.partition('#')[0]}#/compare-model-versions?{versions}":
+            page.goto("about:blank")  # or the last comparison's text would still be there
             page.goto(address)
-            expect(page.locator("body")).to_contain_text(snapshot)
-            for metric in "accuracy", "accuracy_low", "bhattacharyya/adapted":
-                expect(page.locator("body")).to_contain_text(
-                    re.compile(rf"\s{metric}(\s+0\.\d+){{2}}"), use_inner_text=True
-                )
+            for text in (
+                *snapshots,
+                "bhattacharyya/adapted",
+                *distances,
+                "accuracy" if address == comparison else "seconds",
+            ):
+                expect(page.locator("body")).to_contain_text(text)
 
 
 def test_runs_queue_outlive_the_page_and_can_be_cancelled(page, task, tmp_path):
