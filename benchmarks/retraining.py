@@ -1,7 +1,7 @@
 """What retraining costs, through the command.
 
-    retraining.py new-images TASK   a first run on ten elevenths of TASK's unlabelled images; nothing new; the rest
-    retraining.py stream            30 days of a stream past data.max_unlabeled, on 16 px patterns
+    retraining.py new-images TASK MORE   a first run; one with a tenth more JPEGs, from MORE; one with nothing new
+    retraining.py stream                 30 days of a stream past data.max_unlabeled, on 16 px patterns
 
 TASK holds the folders source, labeled and unlabeled.
 """
@@ -9,6 +9,7 @@ TASK holds the folders source, labeled and unlabeled.
 import argparse
 import json
 import os
+import shutil
 import sys
 import tempfile
 import time
@@ -21,16 +22,15 @@ from wall_time import timed
 PACFLOW = Path(sys.executable).with_name("pacflow")
 
 
-def new_images(task: Path, scratch: Path) -> None:
-    images = sorted(path.resolve() for path in (task / "unlabeled").rglob("*") if path.is_file())
-    (pool := scratch / "unlabeled").mkdir()
+def new_images(task: Path, more: Path, scratch: Path) -> None:
+    known, others = (sorted(path.resolve() for path in folder.rglob("*.jpg")) for folder in (task, more))
+    pool = Path(shutil.copytree(task / "unlabeled", scratch / "unlabeled"))
     inputs = [f"--source={task / 'source'}", f"--labeled={task / 'labeled'}", f"--unlabeled={pool}"]
-    later = set(images[::11])
-    for day, arriving in ("first", set(images) - later), ("nothing new", ()), ("a tenth more", later):
-        for path in arriving:
-            (pool / f"{images.index(path)}{path.suffix}").symlink_to(path)
-        seconds, _ = timed(PACFLOW, "retrain", *inputs, home=f"{scratch}/home")
-        print(json.dumps({"day": day, "seconds": round(seconds, 1)}), flush=True)
+    for day, arriving in ("first", []), ("a tenth more", others[: len(known) // 10]), ("nothing new", []):
+        for number, path in enumerate(arriving):
+            shutil.copy(path, pool / f"new-{number}.jpg")
+        seconds, gigabytes = timed(PACFLOW, "retrain", *inputs, home=f"{scratch}/home")
+        print(json.dumps({"day": day, "new": len(arriving), "seconds": round(seconds, 1), "GB": gigabytes}), flush=True)
 
 
 def stream(scratch: Path, daily: int, days: int) -> None:
@@ -65,6 +65,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("what", choices=["new-images", "stream"])
     parser.add_argument("task", type=Path, nargs="?")
+    parser.add_argument("more", type=Path, nargs="?")
     parser.add_argument("--daily", type=int, default=2000, help="images a day, and the cap")
     parser.add_argument("--days", type=int, default=30)
     args = parser.parse_args()
@@ -72,4 +73,4 @@ if __name__ == "__main__":
         if args.what == "stream":
             stream(Path(folder), args.daily, args.days)
         else:
-            new_images(args.task, Path(folder))
+            new_images(args.task, args.more, Path(folder))
