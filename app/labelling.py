@@ -98,7 +98,9 @@ def add_labels(name: str, labels: dict[str, str]) -> str:
 def add_label_file(name: str, location: str) -> str:
     labelled = [file for file in list_images(open_store().files, absolute(location), "LABELS") if file.label]
     if not labelled:
-        raise UserError(f"{location} has no labels. Fill in its column 'label'.")
+        raise UserError(
+            f"{location} has no labels. Fill in the table's column 'label', or give a folder of class folders."
+        )
     if missing := [file.uri for file in labelled if not file.stamp]:
         raise UserError(f"{location} names {missing[0]}, which does not exist. Nothing was added.")
     added = add_labels(name, {file.uri: file.label or "" for file in labelled})

@@ -16,7 +16,7 @@ import time
 import urllib.request
 from pathlib import Path
 
-from mlflow import MlflowClient
+from mlflow import MlflowClient, set_tracking_uri
 
 PACFLOW = Path(sys.executable).with_name("pacflow")
 IMAGES = "pacflow-home/demo/handwritten"
@@ -24,7 +24,7 @@ COMMANDS = [
     f"predict digits {IMAGES}",
     f"predict digits {IMAGES}/../printed",
     f"suggest digits {IMAGES}",
-    f"label digits {IMAGES}/7",
+    f"label digits {IMAGES}",
     f"check --source {IMAGES}/../printed --target {IMAGES} --backbone convnet --set model.image_size=16",
     *("compare digits", "promote digits 1", "export digits", "export digits --format onnx --output onnx", "gc"),
     *("schedule list", "compile", "doctor --backbone convnet", "settings"),
@@ -33,7 +33,8 @@ COMMANDS = [
 
 def multiply(runs: int, versions: int) -> str:
     (run,) = Path("pacflow-home/store/runs").iterdir()
-    mlflow = MlflowClient(f"sqlite:///{Path('pacflow-home/mlflow.db').absolute()}")
+    set_tracking_uri(f"sqlite:///{Path('pacflow-home/mlflow.db').absolute()}")
+    mlflow = MlflowClient()
     first = mlflow.get_model_version("digits", "1")
     experiment = mlflow.get_run(first.run_id).info.experiment_id
     for number in range(1, runs):

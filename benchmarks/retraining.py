@@ -29,8 +29,8 @@ def new_images(task: Path, more: Path, scratch: Path) -> None:
     for day, arriving in ("first", []), ("a tenth more", others[: len(known) // 10]), ("nothing new", []):
         for number, path in enumerate(arriving):
             shutil.copy(path, pool / f"new-{number}.jpg")
-        seconds, gigabytes = timed(PACFLOW, "retrain", *inputs, home=f"{scratch}/home")
-        print(json.dumps({"day": day, "new": len(arriving), "seconds": round(seconds, 1), "GB": gigabytes}), flush=True)
+        seconds, _ = timed(PACFLOW, "retrain", *inputs, home=f"{scratch}/home")
+        print(json.dumps({"day": day, "new": len(arriving), "seconds": round(seconds, 1)}), flush=True)
 
 
 def stream(scratch: Path, daily: int, days: int) -> None:

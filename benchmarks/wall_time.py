@@ -12,17 +12,25 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
+
+import psutil
 
 
 def timed(*command: object, home: str = "") -> tuple[float, float]:
     """Seconds, and the gigabytes that the largest process took."""
     started = time.perf_counter()
     process = subprocess.Popen(list(map(str, command)), env=os.environ | {"PACFLOW_HOME": home}, stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    largest = 0
+    while process.poll() is None:  # the steps are forked from a server, so the kernel's own count misses them
+        with suppress(psutil.Error):
+            root = psutil.Process(process.pid)
+            largest = max(largest, *(each.memory_info().rss for each in (root, *root.children(recursive=True))))
+        time.sleep(0.2)
+    if process.returncode:
         raise SystemExit(f"{command} failed")
-    return time.perf_counter() - started, usage.ru_maxrss / 1e6
+    return time.perf_counter() - started, largest / 1e9
 
 
 if __name__ == "__main__":

@@ -33,6 +33,8 @@ def test_auto_follows_the_hardware_and_the_data():
     assert resolved({}, images=50_000).model.image_size < resolved({}).model.image_size
     assert resolved({}, images=50_000, gpus=1).model.image_size == 224
     assert resolved({}, gpus=1).model.backbone != resolved({}).model.backbone
+    assert resolved({}, gpus=1).finetune.steps > resolved({}).finetune.steps == 0
+    assert resolved({"preset": "fast"}, gpus=1).finetune.steps == 0
 
 
 def test_auto_trusts_neighbours_and_evenness_only_where_the_data_can_show_them():

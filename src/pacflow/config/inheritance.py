@@ -28,4 +28,4 @@ def inherited_choices(request: Tree, champion: Settings) -> Tree:
     before, now = dict(flatten(champion.model_dump())), dict(flatten(request))
     if any(str(now[key]).lower() != str(before[key]).lower() for key in _RECIPE if key in now):
         return {}
-    return without(champion.in_use(), "data", *_FOLLOW_THE_DATA, *_HARDWARE)
+    return without(champion.in_use(), "data", *_FOLLOW_THE_DATA, *_HARDWARE, "finetune.steps")

@@ -68,6 +68,7 @@ _FROZEN: Tree = {
 # The most images that each size suits, so that a laptop's pass over them stays near a quarter of an hour.
 _CPU_SIZES = {224: 10_000, 168: 20_000, 126: math.inf}
 _FAST_SIZE = 154  # at 126 px, thin lines vanish and sketches lose five points
+_FINETUNING_STEPS = 1000
 _MANY_CLASSES = 20  # among fewer, one class that is truly a little rarer cannot be told from confusion
 _FEW_PER_CLASS = 15  # with fewer unlabelled images a class, most of an image's ten neighbours are of other classes
 
@@ -166,6 +167,7 @@ def _frozen_budget(asked: Settings, backbone: str, sizes: Sizes, gpus: int) -> T
         "model": {"image_size": size},
         "frozen": {"strong_images": strong_images},
         "train": {"steps": max(400, sizes.images // 10, 10 * sizes.classes)},  # every image and label, many times
+        "finetune": {"steps": _FINETUNING_STEPS if gpus and asked.preset == "auto" else 0},
         "consistency": consistency,
     }
 
