@@ -1,7 +1,7 @@
 import pytest
 
 from pacflow.app.requests import build_request
-from pacflow.config.request import fields, validate
+from pacflow.config.request import fields, validate, validate_partly
 from pacflow.errors import UserError
 
 DATA = {"data.source": "s", "data.labeled": "l", "data.unlabeled": "u"}
@@ -66,3 +66,10 @@ def test_bad_config_files_are_named(tmp_path, text, message):
 
 def test_every_setting_is_described():
     assert [key for key, field in fields() if not field.description] == []
+
+
+@pytest.mark.parametrize("data", [{}, {"shots": 0}, {"test_share": 0.5}, {"labeled": "few", "shots": 3}])
+def test_retraining_may_leave_inputs_out_but_its_settings_are_checked(data):
+    validate_partly({"data": data})
+    with pytest.raises(UserError, match="cannot be 'many'"):
+        validate_partly({"data": data, "train": {"steps": "many"}})

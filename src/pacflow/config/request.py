@@ -123,12 +123,9 @@ def overlay(under: Tree, *overs: Tree) -> Tree:
 
 def validate_partly(tree: Tree) -> None:
     """For a request whose inputs will be filled in later."""
-    stand_in = {"target": "later"} if {"target", "shots"} & set(_data(tree)) else {"source": "a", "unlabeled": "b"}
-    validate(overlay({"data": {} if "dataset" in _data(tree) else stand_in}, tree))
-
-
-def _data(tree: Tree) -> Tree:
-    return tree["data"] if isinstance(tree.get("data"), dict) else {}
+    given = set(tree["data"]) if isinstance(tree.get("data"), dict) else set()
+    stand_in = {"source": "later", "unlabeled" if given & {"labeled", "unlabeled"} else "target": "later"}
+    validate(overlay({"data": {} if "dataset" in given else stand_in}, tree))
 
 
 def validate(tree: Tree) -> Settings:
