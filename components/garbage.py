@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pacflow.components.ending import sweep
 from pacflow.components.run_folder import RunFolder
-from pacflow.components.running import read_result
+from pacflow.components.running import is_whole, read_result
 from pacflow.data.shards import Shards, feature_folder, pixel_folder
 from pacflow.data.snapshot import Snapshot
 from pacflow.data.store import Place
@@ -106,7 +106,7 @@ def _add_needs(needs: _Needs, run: RunFolder) -> None:
         return
     store, settings = run.store, run.plan.settings
     results = {step: store / status.result for step, status in run.statuses().items() if status.result}
-    results = {step: place for step, place in results.items() if (place / "result.json").exists()}
+    results = {step: place for step, place in results.items() if is_whole(place)}
     if "prepare" not in results:
         return
     needs.places |= {place.uri for place in results.values()}

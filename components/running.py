@@ -50,13 +50,17 @@ class Step:
         """The folder of the result that these ingredients give, made only if the store lacks it."""
         place = self.run.store / "results" / kind / content_key(*ingredients)
         made = False
-        if not (place / _RESULT).exists():
+        if not is_whole(place):
             with place.lock(lambda: self.progress("waiting for another run that is making the same", 0, 1)):
-                if made := not (place / _RESULT).exists():
+                if made := not is_whole(place):
                     (place / _RESULT).write_json(make(place))  # written last, so only whole results are found
         self.status.state = "running" if made else "reused"
         self.status.note, self.status.result = "", f"results/{kind}/{place.name}"
         return place
+
+
+def is_whole(result: Place) -> bool:
+    return (result / _RESULT).exists()
 
 
 def read_result(uri: str) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import numpy as np
 from kfp.dsl import Metrics
 
 from pacflow.components.models import inference, open_model
-from pacflow.components.running import Step, running
+from pacflow.components.running import Step, is_whole, running
 from pacflow.data.snapshot import Snapshot
 from pacflow.evaluation.gate import PROMOTIONS, Decision, decide
 from pacflow.evaluation.summary import MEASURES, gate_metrics
@@ -75,7 +75,7 @@ def _challenge(step: Step, data: Snapshot, champion: Version, version: Version) 
 
     store, serving = step.run.store, _open(step, champion)
     saved = store / "results" / "prepare" / champion.tags.get(SNAPSHOT, "unknown")
-    before = Snapshot.load(saved, with_answers=True) if (saved / "result.json").exists() else None
+    before = Snapshot.load(saved, with_answers=True) if is_whole(saved) else None
     decision = decide(gather(store, data, before, serving, _open(step, version)), step.run.plan.settings.gate)
     undone = champions.last_rollback(version.name)
     has_moved_on = undone and decision.outcome == "verified" and undone.tags.get(LABELS) != version.tags[LABELS]

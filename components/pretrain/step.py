@@ -1,6 +1,6 @@
 from pacflow.components.fitting import Job
 from pacflow.components.run_folder import RunFolder
-from pacflow.components.running import Step, keys, read_result, running
+from pacflow.components.running import Step, is_whole, keys, read_result, running
 from pacflow.data.snapshot import Snapshot
 from pacflow.data.store import content_key
 from pacflow.storage.home import open_place
@@ -27,7 +27,7 @@ def _champions(step: Step, recipe: str, images: list[list[str]]) -> str | None:
     """The champion's pretrained model, if it was made in the same way from mostly the same images."""
     store, plan = step.run.store, step.run.plan
     status = RunFolder.named(store, plan.champion_run).statuses().get("pretrain") if plan.champion_run else None
-    if not status or not status.result or not (store / status.result / "result.json").exists():
+    if not status or not status.result or not is_whole(store / status.result):
         return None
     made = read_result((store / status.result).uri)
     if made.get("recipe") != recipe:

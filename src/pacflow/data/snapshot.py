@@ -25,6 +25,11 @@ class Entry(NamedTuple):
         return "source" if self.role == "source" else "target"
 
 
+def sample_entries(entries: Sequence[Entry], most: int | None = None) -> list[Entry]:
+    """Distinct images in order of hash, which is as good as random."""
+    return sorted({entry.image: entry for entry in entries}.values(), key=lambda entry: entry.image)[:most]
+
+
 @dataclass
 class Snapshot:
     """Labels of unlabelled, test and holdout images are stored apart, where no step that trains reads them."""

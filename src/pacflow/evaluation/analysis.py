@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from pacflow.data.snapshot import Entry, Snapshot
+from pacflow.data.snapshot import Snapshot, sample_entries
 from pacflow.evaluation.feature_space import (
     bhattacharyya,
     flat_map,
@@ -29,9 +29,9 @@ def analyze(
     others = snapshot.of("unlabeled", "validation", "test")
     known = [entry for entry in others if entry.label]
     predicted = len(known) < min(len(others) / 2, _TARGET_PER_CLASS * classes)
-    target = _sample(others if predicted else known, max(_TARGET_IMAGES, _TARGET_PER_CLASS * classes))
-    source = _sample(snapshot.of("source"), max(_SOURCE_IMAGES, _SOURCE_PER_CLASS * classes))
-    labeled = _sample(snapshot.of("labeled"), max(_SOURCE_IMAGES, _SOURCE_PER_CLASS * classes))
+    target = sample_entries(others if predicted else known, max(_TARGET_IMAGES, _TARGET_PER_CLASS * classes))
+    source = sample_entries(snapshot.of("source"), max(_SOURCE_IMAGES, _SOURCE_PER_CLASS * classes))
+    labeled = sample_entries(snapshot.of("labeled"), max(_SOURCE_IMAGES, _SOURCE_PER_CLASS * classes))
     entries = source + labeled + target
     images, labels = [entry.image for entry in entries], np.array(snapshot.numbers(entries))
     is_source, is_labeled, is_target = np.split(np.arange(len(entries)), [len(source), len(source) + len(labeled)])
@@ -66,8 +66,3 @@ def analyze(
         "map_source_images": len(is_source[:_MAP_SOURCE]),
         "stages": results,
     }
-
-
-def _sample(entries: list[Entry], most: int) -> list[Entry]:
-    """Distinct images in order of hash, which is as good as random."""
-    return sorted({entry.image: entry for entry in entries}.values(), key=lambda entry: entry.image)[:most]

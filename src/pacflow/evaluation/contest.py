@@ -4,7 +4,7 @@ import numpy as np
 
 from pacflow.data.classes import class_key
 from pacflow.data.packing import ensure_pixels
-from pacflow.data.snapshot import Entry, Snapshot
+from pacflow.data.snapshot import Entry, Snapshot, sample_entries
 from pacflow.data.store import Place
 from pacflow.evaluation.gate import Answers, Evidence
 from pacflow.models.inference import Inference
@@ -14,7 +14,7 @@ _UNLABELED_IMAGES = 3000
 
 def readable(store: Place, model: Inference, entries: list[Entry], most: int | None = None) -> list[Entry]:
     """Distinct images in order of hash, less any that the model cannot see because its file has gone."""
-    entries = sorted({entry.image: entry for entry in entries}.values(), key=lambda entry: entry.image)[:most]
+    entries = sample_entries(entries, most)
     cached = model.cache.shards()
     uncached = {entry.image: entry.uri for entry in entries if entry.image not in cached}
     decoded = ensure_pixels(store, model.cache.spec.stored_size, uncached) if uncached else set()
