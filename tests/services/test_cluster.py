@@ -180,7 +180,8 @@ def in_a_pod(kubernetes):
     if not (definition := CONTRACTS / "trainer.kubeflow.org_trainjobs.yaml").exists():
         pytest.skip("the TrainJob's definition is not beside the checkout")
     kubernetes("kubectl", "create", "-f", definition)
-    kubernetes("kubectl", "wait", "--for=condition=Established", "-f", definition)
+    # `kubectl wait` fails outright if it looks before the definition has any condition.
+    wait_until(lambda: "trainjobs" in kubernetes("kubectl", "api-resources", "--api-group=trainer.kubeflow.org"))
     kubernetes("helm", "install", "pacflow", CHART, "--values", "-", given=json.dumps(EVERYTHING))
     pod = yaml.safe_load(kubernetes("helm", "template", "pacflow", CHART, "--show-only=templates/tests/doctor.yaml"))
     pod["metadata"]["ownerReferences"] = [
