@@ -1,7 +1,5 @@
 """The compare command."""
 
-import csv
-import io
 import shlex
 from dataclasses import astuple, fields
 
@@ -9,7 +7,7 @@ from rich.console import Console
 from rich.table import Table
 
 from pacflow.app.predicting import write_output
-from pacflow.data.label_files import as_cell
+from pacflow.data.label_files import as_csv
 from pacflow.registry.history import Row, comparison_path, history
 from pacflow.tracking.connection import is_embedded, shown_uri
 
@@ -33,10 +31,7 @@ def compare_versions(name: str, count: int, csv_file: str | None, picture: str |
     if picture:
         write_output(picture, _picture(name, rows))
     if csv_file:
-        text = io.StringIO()
-        values = ([as_cell(value) if isinstance(value, str) else value for value in astuple(row)] for row in rows)
-        csv.writer(text).writerows([[field.name for field in fields(Row)], *values])
-        write_output(csv_file, text.getvalue().encode())
+        write_output(csv_file, as_csv([[field.name for field in fields(Row)], *map(astuple, rows)]))
     if "-" in (csv_file, picture):
         return
     table = Table("Version", *HEADINGS, "Gate", box=None, pad_edge=False)

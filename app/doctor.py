@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pacflow.components.running import explain
-from pacflow.config.presets import Sizes, resolve
+from pacflow.config.presets import LARGE_BACKBONE, SMALL_BACKBONE, Sizes, resolve
 from pacflow.config.request import nest
 from pacflow.errors import RunError
-from pacflow.models.origin import gpus_here, starting_key
-from pacflow.models.stored import starting_backbone
+from pacflow.models.origin import gpus_here, starting_key, unreachable_weights
+from pacflow.models.stored import starting_backbone, starting_record
 from pacflow.storage.home import open_store
 from pacflow.tracking.connection import connected, is_unused, shown_uri
 
@@ -100,4 +100,13 @@ def _weights(backbone: str | None, gpus: int | None) -> str:
     store = open_store()
     request = nest({"data.target": "unused", "model.backbone": backbone})
     settings, _ = resolve(request, Sizes(1, 1, 2), gpus_here() if gpus is None else gpus)
-    return f"{starting_backbone(store, settings, starting_key(store.files, settings)).architecture} is in the store."
+    name, key = settings.model.backbone, starting_key(store.files, settings)
+    if name not in (SMALL_BACKBONE, LARGE_BACKBONE) or starting_record(store, key).exists():
+        return f"{starting_backbone(store, settings, key).architecture} is in the store."
+    from huggingface_hub import hf_hub_download  # what timm would fetch, without the seconds that it takes to import
+
+    try:
+        hf_hub_download(f"timm/{name}", "model.safetensors")
+    except Exception as error:  # the hub's and its HTTP client's share no type
+        raise unreachable_weights(name, error) from error
+    return f"{name} is at hand."

@@ -1,7 +1,5 @@
 """Choosing images to label, and taking their labels in."""
 
-import csv
-import io
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,7 +7,7 @@ from pacflow.app.display import console, progress_bar
 from pacflow.app.predicting import listed_for, write_output
 from pacflow.data.classes import class_key, likely_meant
 from pacflow.data.files import absolute
-from pacflow.data.label_files import as_cell
+from pacflow.data.label_files import as_csv
 from pacflow.data.ledger import Ledger, ModelFolder, Purpose
 from pacflow.data.listing import Listed, list_images
 from pacflow.data.sampling import stable_sample
@@ -73,12 +71,8 @@ def suggest_to(reference: str, images: str, count: int, holdout: int, output: st
         raise UserError(f"{output} exists, and may hold labels. Name a new file.")
     with progress_bar() as progress:
         suggestions = suggest(reference, listed, count, holdout, progress)
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(["path", "label", "guess", "confidence", "purpose"])
-    for path, guess, confidence, purpose in suggestions:
-        writer.writerow([as_cell(path), "", as_cell(guess), f"{confidence:.2f}" if confidence else "", purpose])
-    write_output(output, text.getvalue().encode(errors="surrogateescape"))
+    rows = [(path, "", guess, f"{sure:.2f}" if sure else "", purpose) for path, guess, sure, purpose in suggestions]
+    write_output(output, as_csv([("path", "label", "guess", "confidence", "purpose"), *rows]))
     console.print(f"{len(suggestions):,} images. Fill in the column 'label', then run 'pacflow label NAME FILE'.")
 
 

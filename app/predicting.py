@@ -29,11 +29,11 @@ def write_output(output: str, content: bytes) -> None:
 def predict_to(reference: str, images: str, output: str, min_confidence: float) -> None:
     listed, model = listed_for(images, output), find_model(reference)
 
-    from pacflow.models.prediction import as_csv, predict  # imports torch, so mistakes are caught first
+    from pacflow.models.prediction import as_table, predict  # imports torch, so mistakes are caught first
 
     with progress_bar() as progress:
         predictions = list(predict(open_store(), model, listed, progress, min_confidence))
-    write_output(output, as_csv(predictions))
+    write_output(output, as_table(predictions))
     failed = [prediction for prediction in predictions if prediction.error]
     if len(failed) == len(predictions):
         raise UserError(f"No image could be read. {failed[0].path}: {failed[0].error}.")

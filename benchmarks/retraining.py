@@ -1,7 +1,7 @@
 """What retraining costs, through the command.
 
     retraining.py new-images TASK MORE   a first run; one with a tenth more JPEGs, from MORE; one with nothing new
-    retraining.py stream                 30 days of a stream past data.max_unlabeled, on 16 px patterns
+    retraining.py stream                 30 days of a stream past data.max_unlabeled: patterns, stored at 224 px
 
 TASK holds the folders source, labeled and unlabeled.
 """
@@ -33,6 +33,11 @@ def new_images(task: Path, more: Path, scratch: Path) -> None:
         print(json.dumps({"day": day, "new": len(arriving), "seconds": round(seconds, 1)}), flush=True)
 
 
+def _megabytes(folder: Path) -> float:
+    sizes = {status.st_ino: status.st_size for status in map(Path.stat, folder.rglob("*"))}  # a hard link counts once
+    return round(sum(sizes.values()) / 1e6, 1)
+
+
 def stream(scratch: Path, daily: int, days: int) -> None:
     draws = np.random.default_rng(0)
     patterns = draws.integers(0, 200, (10, 4, 4, 3)).repeat(4, axis=1).repeat(4, axis=2)
@@ -46,7 +51,8 @@ def stream(scratch: Path, daily: int, days: int) -> None:
 
     for number in range(30):
         write(scratch / "labeled" / str(number % 10), number % 10, number, 0)
-    settings = ["model.frozen=true", f"data.max_unlabeled={daily}", "retrain.keep_versions=2"]
+    # As much pixel storage as under the default backbone, with none of its hours of arithmetic.
+    settings = ["model.frozen=true", f"data.max_unlabeled={daily}", "model.stored_size=224"]
     options = [f"--labeled={scratch}/labeled", f"--unlabeled={scratch}/stream", "--backbone=convnet"]
     for day in range(1, days + 1):
         for number in range(daily):
@@ -54,10 +60,7 @@ def stream(scratch: Path, daily: int, days: int) -> None:
         seconds, _ = timed(
             PACFLOW, "retrain", *options, *(f"--set={text}" for text in settings), home=f"{scratch}/home"
         )
-        sizes = {
-            part: round(sum(path.stat().st_size for path in (scratch / "home" / part).rglob("*")) / 1e6, 1)
-            for part in ("store", "store/pixels", "store/runs", "mlflow")
-        }
+        sizes = {part: _megabytes(scratch / "home" / part) for part in (".", "store/pixels", "store/runs", "mlflow")}
         print(json.dumps({"day": day, "seconds": round(seconds, 1), "megabytes": sizes}), flush=True)
 
 
@@ -66,7 +69,7 @@ if __name__ == "__main__":
     parser.add_argument("what", choices=["new-images", "stream"])
     parser.add_argument("task", type=Path, nargs="?")
     parser.add_argument("more", type=Path, nargs="?")
-    parser.add_argument("--daily", type=int, default=2000, help="images a day, and the cap")
+    parser.add_argument("--daily", type=int, default=20_000, help="images a day, and the cap")
     parser.add_argument("--days", type=int, default=30)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -5,7 +5,7 @@ import importlib
 
 _LIBRARIES = (
     *("kfp.dsl.executor_main", "pacflow.pipelines.forking", "pacflow.components.configure.step", "pyarrow.parquet"),
-    *("pacflow.training.fitting", "pacflow.standalone.backbone", "torch._dynamo", "pacflow.evaluation.analysis"),
+    *("pacflow.training.fitting", "timm", "torch._dynamo", "pacflow.evaluation.analysis"),
     *("pacflow.evaluation.comparison", "pacflow.evaluation.report", "pacflow.registry.packaging"),
     *("mlflow.store.tracking.sqlalchemy_store", "mlflow.store.model_registry.sqlalchemy_store"),
 )

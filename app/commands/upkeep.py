@@ -56,18 +56,31 @@ def gc(
     dry_run: Annotated[bool, Option("--dry-run", help="Only show what would be removed.")] = False,
 ) -> None:
     """Remove the checkpoints and shards that no kept version needs. Registered models, labels and reports stay."""
-    from pacflow.components.garbage import collect, find_garbage
+    from pacflow.components.garbage import Item, find_garbage, kept_versions, store_to_itself
+    from pacflow.registry.versions import all_versions
     from pacflow.storage.home import open_store
 
-    garbage, sizes = find_garbage(open_store(), keep), Counter[str]()
-    print(f"Keeping the work of {', '.join(garbage.kept) or 'no version: MLflow has none'}.")
-    for item in garbage.items:
+    store, sizes = open_store(), Counter[str]()
+
+    def find() -> tuple[list[str], list[Item]]:
+        versions = all_versions()
+        kept = kept_versions(versions, {version.name: keep for version in versions})
+        return [version.uri for version in kept], find_garbage(store, versions, kept)
+
+    with store_to_itself(store):
+        kept, shown = find()
+    print(f"Keeping the work of {', '.join(kept) or 'no version: MLflow has none'}.")
+    for item in shown:
         sizes[item.what] += item.size
     for what, size in sizes.items():
         print(f"{size / 1e6:10,.1f} MB  {what}")
-    if not garbage.items:
+    if not shown:
         print("There is nothing to remove.")
     elif not dry_run and (yes or (sys.stdin.isatty() and confirm("Remove these?"))):
-        print(f"Freed {collect(open_store(), keep, shown=garbage).size / 1e6:,.1f} MB.")
+        with store_to_itself(store):  # a run may have come and gone while the question waited
+            garbage = [item for item in find()[1] if item in shown]
+            for item in garbage:
+                item.remove()
+        print(f"Freed {sum(item.size for item in garbage) / 1e6:,.1f} MB.")
     else:
         print("Nothing was removed. 'pacflow gc --yes' removes these.")

@@ -6,18 +6,17 @@ from fastapi import APIRouter, Response
 
 from pacflow.app.web.site import ThisSite
 from pacflow.errors import UserError
-from pacflow.evaluation.thumbnails import thumbnail
-from pacflow.standalone.decode import DecodeError, decode
+from pacflow.evaluation.thumbnails import thumbnail_of_file
+from pacflow.standalone.decode import DecodeError
 
 routes = APIRouter()
-_SIDE = 224
 _SUGGESTIONS = 50
 
 
 @routes.get("/thumbnail")
 def show(site: ThisSite, uri: str) -> Response:
     try:
-        content = thumbnail(decode(site.files.read(uri), _SIDE))
+        content = thumbnail_of_file(site.files.read(uri))
     except (DecodeError, FileNotFoundError, IsADirectoryError):
         raise UserError(f"{uri} is not a readable image.") from None
     return Response(content, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=300"})

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Form, Response
 
 from pacflow.app.labelling import Suggestion, add_labels, suggest
 from pacflow.app.web.site import Fields, ThisSite, go_to
+from pacflow.app.web.waiting import Watched
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.listing import Listed
 from pacflow.data.snapshot import Snapshot
@@ -28,13 +29,13 @@ def page(site: ThisSite, name: str, saved: int | None = None) -> Response:
 
 
 @routes.post("/choose")
-def choose(site: ThisSite, name: str, count: Count, holdout: Count) -> Response:
+def choose(site: ThisSite, name: str, count: Count, holdout: Count, progress: Watched) -> Response:
     store, reference = open_store(), f"models:/{name}@champion"
     snapshots = [store / "results" / "prepare" / version.tags.get(SNAPSHOT, "") for version in newest_versions(name, 1)]
     uris = [entry.uri for snapshot in snapshots for entry in Snapshot.load(snapshot).of("unlabeled")]
     if not (listed := [Listed(uri, 0, "", 0.0, None) for uri in uris if site.files.allows(uri)]):
         raise UserError(f"The images of {name} lie outside the folders that the page may read (pacflow ui --data).")
-    if not (images := suggest(reference, listed, count, holdout)):
+    if not (images := suggest(reference, listed, count, holdout, progress)):
         raise UserError("There is nothing to label: no image was asked for, or each has a label already.")
     ModelFolder(store, name).to_label.write_json({"classes": find_model(reference).spec.classes, "images": images})
     return go_to(f"/models/{name}/label")

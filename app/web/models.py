@@ -11,12 +11,12 @@ from pacflow.app.comparing import HEADINGS, cells
 from pacflow.app.web.site import Site, ThisSite, go_to
 from pacflow.config.request import model_name
 from pacflow.errors import UserError
-from pacflow.evaluation.thumbnails import thumbnail
+from pacflow.evaluation.thumbnails import thumbnail_of_file
 from pacflow.registry import champions
 from pacflow.registry.history import comparison_path, history
 from pacflow.registry.lookup import find_model
 from pacflow.registry.versions import all_aliases
-from pacflow.standalone.decode import DecodeError, decode
+from pacflow.standalone.decode import DecodeError
 from pacflow.storage.home import open_store
 
 routes = APIRouter(prefix="/models")
@@ -63,7 +63,7 @@ def retrain(site: ThisSite, name: str) -> Response:
 def predict(site: ThisSite, name: str, image: UploadFile) -> Response:
     content = image.file.read()
     try:
-        shown = base64.b64encode(thumbnail(decode(content, 224))).decode()
+        shown = base64.b64encode(thumbnail_of_file(content)).decode()
     except DecodeError as error:
         return _page(site, name, 400, error=f"{image.filename}: {error}.")
     if not (version := champions.champion(model_name(name))):

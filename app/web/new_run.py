@@ -11,6 +11,7 @@ from pacflow.app.checking import DataCheck, check_data
 from pacflow.app.demo import demo_options
 from pacflow.app.requests import build_request
 from pacflow.app.web.site import Fields, Site, ThisSite
+from pacflow.app.web.waiting import Watched
 from pacflow.config.request import Tree, as_assignments, fields
 from pacflow.errors import UserError
 
@@ -73,13 +74,13 @@ def empty(site: ThisSite) -> Response:
 
 
 @routes.post("/")
-def submitted(site: ThisSite, form: Fields) -> Response:
+def submitted(site: ThisSite, form: Fields, progress: Watched) -> Response:
     values = {key: form[key] for key in _KEYS if form.get(key)}
     try:
         request = build_request(None, {}, [f"{key}={value}" for key, value in values.items()])
         if form.get("action") == "start":
             return site.start("run", request)
-        check = check_data(site.confine(request))
+        check = check_data(site.confine(request), progress)
     except UserError as error:
         return _form(site, values, str(error).splitlines())
     return _form(site, values, check.problems, check, command_line(request, "submit" if site.kubeflow else "run"))

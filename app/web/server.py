@@ -18,7 +18,7 @@ from starlette.exceptions import HTTPException
 
 from pacflow.app.demo import demo_folder
 from pacflow.app.display import console
-from pacflow.app.web import images, labels, models, new_run, runs, schedules
+from pacflow.app.web import images, labels, models, new_run, runs, schedules, waiting
 from pacflow.app.web.guard import Guard, address_of
 from pacflow.app.web.site import Site
 from pacflow.components.ending import sweep
@@ -38,7 +38,7 @@ def create_app(site: Site, guard: Guard) -> FastAPI:
     app.state.site = site
     app.middleware("http")(guard.__call__)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static", follow_symlink=True))
-    for module in new_run, runs, models, labels, schedules, images:
+    for module in new_run, runs, models, labels, schedules, images, waiting:
         app.include_router(module.routes)
     app.get("/health")(lambda: "ok")
 

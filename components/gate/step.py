@@ -1,3 +1,5 @@
+from collections.abc import Callable
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,13 +45,14 @@ def gate(run: str, snapshot: str, baseline: str, registration: str, metrics: Met
 
 def _contest(step: Step, data: Snapshot, version: Version, baseline: str) -> dict[str, Any]:
     champion, drift = champions.champion(version.name), None
-    holdout = _on_holdout(data, _open(step, version), open_model(step, baseline)) if data.of("holdout") else None
+    open_version = cache(lambda uri: inference(step, find_model(uri)))  # only if needed, since it may be a download
+    holdout = _on_holdout(data, open_version(version.uri), open_model(step, baseline)) if data.of("holdout") else None
     if champion is None:
         decision = Decision("first", "There was none before it.")
     elif champion.number == version.number:
         decision = Decision("unchanged", "This run gave the same model again.")
     else:
-        decision, drift = _challenge(step, data, champion, version)
+        decision, drift = _challenge(step, data, champion, version, open_version)
     title = _TITLES[decision.outcome].format(new=version.number, old=champion and champion.number)
 
     if decision.outcome != "unchanged" and version.tags.get(DECISION) != champions.ROLLED_BACK:
@@ -69,14 +72,16 @@ def _contest(step: Step, data: Snapshot, version: Version, baseline: str) -> dic
     }
 
 
-def _challenge(step: Step, data: Snapshot, champion: Version, version: Version) -> tuple[Decision, Any]:
+def _challenge(
+    step: Step, data: Snapshot, champion: Version, version: Version, open_version: Callable[[str], "Inference"]
+) -> tuple[Decision, Any]:
     from pacflow.evaluation.contest import gather
     from pacflow.evaluation.drift import measure_drift
 
-    store, serving = step.run.store, _open(step, champion)
+    store, serving = step.run.store, open_version(champion.uri)
     saved = store / "results" / "prepare" / champion.tags.get(SNAPSHOT, "unknown")
     before = Snapshot.load(saved, with_answers=True) if is_whole(saved) else None
-    decision = decide(gather(store, data, before, serving, _open(step, version)), step.run.plan.settings.gate)
+    decision = decide(gather(store, data, before, serving, open_version(version.uri)), step.run.plan.settings.gate)
     undone = champions.last_rollback(version.name)
     has_moved_on = undone and decision.outcome == "verified" and undone.tags.get(LABELS) != version.tags[LABELS]
     if version.tags.get(DECISION) == champions.ROLLED_BACK:
@@ -85,10 +90,6 @@ def _challenge(step: Step, data: Snapshot, champion: Version, version: Version) 
         reason = f"A person rolled version {undone.number} back, and this one may share its fault."
         decision = Decision("waiting", f"{reason} {decision.reason}")
     return decision, before and measure_drift(store, data, before, serving)
-
-
-def _open(step: Step, version: Version) -> "Inference":
-    return inference(step, find_model(version.uri))
 
 
 def _on_holdout(data: Snapshot, model: "Inference", baseline: "Inference") -> dict[str, float]:

@@ -55,5 +55,5 @@ def report(run: str, registration: str, decision: str, page: HTML) -> None:
                 "metrics": results.metrics,
             }
         )
-        latest = {"request": plan.request, "listing": folder.listing.read_json()}
+        latest = {"run": folder.id, "request": plan.request, "listing": folder.listing.read_json()}
         ModelFolder(folder.store, plan.settings.name).latest.write_json(latest)

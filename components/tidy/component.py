@@ -3,7 +3,7 @@ from pacflow.components.declaration import component
 
 @component
 def tidy(run: str) -> None:
-    """Remove what no kept version needs, if retrain.keep_versions asks for that."""
+    """Remove the work of versions older than retrain.keep_versions allows. The versions themselves stay."""
     from pacflow.components.tidy.step import tidy
 
     tidy(run)

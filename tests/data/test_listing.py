@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from pacflow.data.files import Files
-from pacflow.data.label_files import as_cell, read_label_file
+from pacflow.data.label_files import as_csv, read_label_file
 from pacflow.data.listing import list_images
 from pacflow.errors import UserError
 
@@ -72,8 +72,8 @@ def test_bad_label_files_name_the_cause(name, content, message):
 
 
 def test_formulas_are_written_as_text_and_read_back():
-    assert [as_cell(text) for text in ("=1+1", "-1", "cat")] == ["'=1+1", "-1", "cat"]
-    assert read_label_file(f"path,label\na.jpg,{as_cell('=1+1')}".encode(), "l.csv")[0].label == "=1+1"
+    assert as_csv([("=1+1", "-1", "cat", -0.5)]) == b"'=1+1,-1,cat,-0.5\r\n"
+    assert read_label_file(as_csv([("path", "label"), ("a.jpg", "=1+1")]), "l.csv")[0].label == "=1+1"
 
 
 def test_missing_and_empty_places(tmp_path):

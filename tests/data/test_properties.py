@@ -12,7 +12,7 @@ from samples import encoded, shape
 from pacflow.config.request import as_assignments, parse_assignments, parse_tree
 from pacflow.config.settings import DataSettings
 from pacflow.data.holdout import set_aside
-from pacflow.data.label_files import as_cell, read_label_file
+from pacflow.data.label_files import _as_cell, read_label_file
 from pacflow.data.ledger import Ledger
 from pacflow.data.listing import Listed
 from pacflow.data.sampling import stable_sample
@@ -88,7 +88,7 @@ def test_a_sample_of_a_stream_is_bounded_stable_and_mostly_recent():
 def test_a_table_gives_back_what_was_written(rows, delimiter, start):
     rows = [(f"{name}.png".replace("\\", "/").replace("/", "-"), label) for name, label in rows]
     text = io.StringIO()
-    csv.writer(text, delimiter=delimiter).writerows([("Path", "LABEL"), (), *(map(as_cell, row) for row in rows)])
+    csv.writer(text, delimiter=delimiter).writerows([("Path", "LABEL"), (), *(map(_as_cell, row) for row in rows)])
     assert [row[1:] for row in read_label_file((start + text.getvalue()).encode(), "labels.csv")] == rows
 
 

@@ -113,7 +113,7 @@ def test_failures_name_their_fix_and_no_token(kubeflow, home, monkeypatch, comma
     assert "dummy" not in str(refusal.value)
 
 
-def test_doctor_checks_everything_and_names_each_fix(kubeflow, home):
+def test_doctor_checks_everything_and_names_each_fix(kubeflow, home, monkeypatch):
     def found(gpus):
         return {name: (passed, text) for name, passed, text in examine(kubeflow.host, None, gpus, "convnet")}
 
@@ -124,3 +124,7 @@ def test_doctor_checks_everything_and_names_each_fix(kubeflow, home):
     assert [passed for passed, _ in found(0).values()] == [True] * 6
     with pytest.raises(RunError, match="These checks failed: weights"):
         call("doctor", "--gpus=0", "--backbone=resnet10t")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(home / "empty"))
+    *_, (_, passed, text) = examine(None, None, 0, None)
+    assert not passed
+    assert "pass --weights FILE" in text

@@ -26,7 +26,36 @@ setTimeout(refresh, 2000);
 document.addEventListener("submit", (event) => {
   const { ask } = event.target.dataset;
   if (ask && !confirm(ask)) return event.preventDefault();
-  if (event.submitter?.dataset.busy) event.submitter.textContent = event.submitter.dataset.busy;
+  if (event.submitter?.dataset.busy) showProgress(event.submitter);
+});
+
+// Until the form's answer replaces the page.
+async function showProgress(button) {
+  const ticket = Math.random().toString(36).slice(2);
+  const action = new URL(button.form.getAttribute("action"), location);
+  action.search = `ticket=${ticket}`;
+  button.formAction = action;
+  if (button.nextElementSibling?.matches("progress")) button.nextElementSibling.remove();
+  const bar = document.createElement("progress");
+  button.after(bar);
+  button.dataset.idle ??= button.textContent;
+  button.textContent = button.dataset.busy;
+  while (bar.isConnected) {
+    await new Promise((resolve) => setTimeout(resolve, 500));
+    const now = await (await fetch(`/progress/${ticket}`)).json();
+    if (!now) continue;
+    const [activity, value, max] = now;
+    Object.assign(bar, { max, value });
+    button.textContent = `${activity[0].toUpperCase()}${activity.slice(1)}: ${value} of ${max}`;
+  }
+}
+// The back button would otherwise show the page as it was left, still busy.
+addEventListener("pageshow", ({ persisted }) => {
+  if (!persisted) return;
+  for (const bar of document.querySelectorAll("[data-busy] + progress")) {
+    bar.previousElementSibling.textContent = bar.previousElementSibling.dataset.idle;
+    bar.remove();
+  }
 });
 
 async function offerFolders({ target }) {

@@ -122,7 +122,7 @@ class GateSettings(Section):
 class RetrainSettings(Section):
     min_changes: int = Field(1, ge=1, description="New, changed or deleted files that make retraining worth while.")
     reuse_share: float = Field(0.5, gt=0, le=1, description="Share of images in common at which pretraining is reused.")
-    keep_versions: int = Field(0, ge=0, description="Afterwards run gc, keeping so many versions; 0 for never.")
+    keep_versions: int = Field(3, ge=0, description="Newest versions whose cached work stays; 0 for all.")
 
 
 class Settings(Section):

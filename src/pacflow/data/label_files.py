@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -28,9 +29,15 @@ class Row(NamedTuple):
     label: str | None
 
 
-def as_cell(text: str) -> str:
+def as_csv(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(map(_as_cell, row) for row in rows)
+    return text.getvalue().encode(errors="surrogateescape")
+
+
+def _as_cell(value: object) -> object:
     """Text that a spreadsheet shows, and does not run as a formula. `read_label_file` undoes it."""
-    return f"'{text}" if _FORMULA.match(text) else text
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
 def _from_cell(cell: str) -> str:

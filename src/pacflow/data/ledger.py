@@ -28,7 +28,7 @@ class Ledger:
 class ModelFolder:
     def __init__(self, store: Place, name: str) -> None:
         self.place = store / "models" / model_name(name)
-        self.latest = self.place / "latest.json"  # the request and the listing of its last finished run
+        self.latest = self.place / "latest.json"  # its last finished run, with the request and the listing
         self.to_label = self.place / "to_label.json"  # what the labelling page is showing
         self._ledger, self._labels = self.place / "ledger.json", self.place / "labels.json"
 

@@ -18,6 +18,10 @@ from pacflow.standalone.spec import BackboneSpec
 FORMAT = 1
 
 
+class ShardRemoved(RunError):
+    """By a clean-up, which waits for runs but not for commands such as `predict`."""
+
+
 class Shards:
     """A shard is `NAME.npy` and, written after it so that it is whole when found, `NAME.json` with its images.
 
@@ -32,7 +36,8 @@ class Shards:
         indexes = [file for file in self._place.walk() if file.name.endswith(".json")]
         with ThreadPoolExecutor(16) as pool:
             for index, images in zip(indexes, pool.map(_read_index, indexes), strict=True):
-                self._index(index.name.removesuffix(".json"), images)
+                if images:
+                    self._index(index.name.removesuffix(".json"), images)
 
     def __contains__(self, image: str) -> bool:
         return image in self._rows
@@ -92,6 +97,8 @@ class Shards:
                 self._paths[shard] = _verified(file.fetch())
             return np.load(self._paths[shard], mmap_mode="r", allow_pickle=False)
         except (ValueError, EOFError, FileNotFoundError) as error:
+            if not (self._place / f"{shard}.json").exists():
+                raise ShardRemoved("The store was cleaned up meanwhile. Run the same command again.") from error
             raise _damaged(file) from error
 
     def _index(self, shard: str, images: Sequence[str]) -> None:
@@ -103,6 +110,8 @@ class Shards:
 def _read_index(file: Place) -> list[str]:
     try:
         return file.read_json()
+    except FileNotFoundError:  # removed since it was listed
+        return []
     except ValueError as error:
         raise _damaged(file) from error
 

@@ -5,11 +5,10 @@ from typing import Literal
 
 import numpy as np
 
+from pacflow.evaluation.agreement import COLLAPSED, FEWEST_IMAGES, LEAST_AGREEMENT, agreement, surer_half
 from pacflow.evaluation.metrics import paired_gain
 
-_LEAST_AGREEMENT = 0.6
 _MOST_CLASSES_LOST = 0.15
-_FEWEST_IMAGES = 5
 _SIGNIFICANCE = 0.05
 
 Right = tuple[np.ndarray, np.ndarray]  # which images the baseline, and the adapted model, got right
@@ -31,15 +30,13 @@ def choose(baseline: np.ndarray, adapted: np.ndarray, labeled: Right, validation
             if name == "validation":
                 return Choice("adapted", f"Adaptation helped: {counts}.")
 
-    # Only where the baseline is surest: elsewhere, disagreeing with it is what adaptation is for.
-    surest = np.argsort(-baseline.max(axis=1))[: (len(baseline) + 1) // 2]
-    before, after = baseline[surest].argmax(axis=1), adapted.argmax(axis=1)
-    counts_before = np.bincount(before, minlength=baseline.shape[1])
-    present = counts_before >= _FEWEST_IMAGES
-    lost = present & (np.bincount(after, minlength=baseline.shape[1]) < counts_before / 5)
+    before, after, confidence = baseline.argmax(axis=1), adapted.argmax(axis=1), baseline.max(axis=1)
+    counts_before = np.bincount(before[surer_half(confidence)], minlength=baseline.shape[1])
+    present = counts_before >= FEWEST_IMAGES
+    lost = present & (np.bincount(after, minlength=baseline.shape[1]) < COLLAPSED * counts_before)
     if lost.sum() > _MOST_CLASSES_LOST * present.sum():
         return Choice("baseline", f"Adaptation collapsed: it all but stopped predicting {lost.sum()} of the classes.")
-    agreement = float((before == after[surest]).mean())
-    if agreement < _LEAST_AGREEMENT and len(surest) >= _FEWEST_IMAGES:
-        return Choice("baseline", f"Adaptation overturned {1 - agreement:.0%} of the baseline's surest predictions.")
-    return Choice("adapted", f"It shows no collapse, and keeps {agreement:.0%} of the baseline's surest predictions.")
+    kept = agreement(before, after, confidence)
+    if kept < LEAST_AGREEMENT and counts_before.sum() >= FEWEST_IMAGES:
+        return Choice("baseline", f"Adaptation overturned {1 - kept:.0%} of the baseline's surest predictions.")
+    return Choice("adapted", f"It shows no collapse, and keeps {kept:.0%} of the baseline's surest predictions.")

@@ -7,12 +7,10 @@ import numpy as np
 from scipy.stats import binom
 
 from pacflow.config.settings import GateSettings
+from pacflow.evaluation.agreement import COLLAPSED, FEWEST_IMAGES, LEAST_AGREEMENT, agreement
 
 Outcome = Literal["first", "verified", "unverified", "waiting", "rejected", "unchanged"]
 PROMOTIONS = ("first", "verified", "unverified")
-_LEAST_AGREEMENT = 0.6
-_FEWEST_IMAGES = 5
-_COLLAPSED = 0.2  # the share of a class's images below which it counts as lost
 _MOST_FORGOTTEN = 0.1
 _MOST_CONTRADICTED = 0.5
 
@@ -32,6 +30,9 @@ class Answers:
 
     def __getitem__(self, rows: np.ndarray) -> "Answers":
         return Answers(*(values[rows] for values in vars(self).values()))
+
+    def agreement(self) -> float:
+        return agreement(self.champion, self.challenger, self.confidence)
 
     def changes(self) -> tuple[int, int]:
         """How many images the challenger fixed, and how many it broke."""
@@ -103,7 +104,7 @@ def _harm(holdout: Answers, labeled: Answers, settings: GateSettings) -> str | N
     for name in np.unique(holdout.labels):
         own = holdout[holdout.labels == name]
         before, after = (own.champion == name).sum(), (own.challenger == name).sum()
-        if before >= _FEWEST_IMAGES and after < _COLLAPSED * before:
+        if before >= FEWEST_IMAGES and after < COLLAPSED * before:
             return f"The class {name} collapsed: it finds {after} of its holdout images, and the champion {before}."
     fixed, broken = labeled[labeled.is_old].changes()
     if broken - fixed > max(1, _MOST_FORGOTTEN * labeled.is_old.sum()):
@@ -120,25 +121,20 @@ def _doubtful_labels(evidence: Evidence) -> str | None:
     ]
     total = sum(map(len, new))
     against = sum(int(((part.champion != part.labels) & (part.confidence >= sure)).sum()) for part in new)
-    if against >= _FEWEST_IMAGES and against > _MOST_CONTRADICTED * total:
+    if against >= FEWEST_IMAGES and against > _MOST_CONTRADICTED * total:
         return f"{against} of the {total:,} new labels contradict what the champion is sure of. Check them."
     return None
 
 
 def _upheaval(unlabeled: Answers, added: list[str]) -> str | None:
     for name in np.unique(unlabeled.champion):
-        surest = _surer_half(unlabeled[unlabeled.champion == name])
-        if len(surest) >= _FEWEST_IMAGES and (surest.challenger == name).mean() < _COLLAPSED:
+        own = unlabeled[unlabeled.champion == name]
+        if len(own) >= 2 * FEWEST_IMAGES and own.agreement() < COLLAPSED:
             return f"The class {name} collapsed: it lost nearly all the images that the champion is surest of."
-    if (agreement := _agreement(unlabeled, added)) < _LEAST_AGREEMENT:
-        return f"It overturns {1 - agreement:.0%} of the champion's surest predictions."
+    if (kept := _agreement(unlabeled, added)) < LEAST_AGREEMENT:
+        return f"It overturns {1 - kept:.0%} of the champion's surest predictions."
     return None
 
 
 def _agreement(unlabeled: Answers, added: list[str]) -> float:
-    surest = _surer_half(unlabeled[~np.isin(unlabeled.challenger, added)])
-    return float((surest.champion == surest.challenger).mean()) if len(surest) else 1.0
-
-
-def _surer_half(answers: Answers) -> Answers:
-    return answers[np.argsort(-answers.confidence)[: (len(answers) + 1) // 2]]
+    return unlabeled[~np.isin(unlabeled.challenger, added)].agreement()

@@ -1,7 +1,5 @@
 """A study's results as a table, in three formats, and as a plot."""
 
-import csv
-import io
 from dataclasses import dataclass
 from statistics import fmean, stdev
 from typing import NamedTuple
@@ -11,7 +9,7 @@ from jinja2 import Environment, PackageLoader
 
 from pacflow.config.request import as_assignments
 from pacflow.config.study import Study
-from pacflow.data.label_files import as_cell
+from pacflow.data.label_files import as_csv
 from pacflow.evaluation.figures import Figure, as_png, data_uri
 
 
@@ -81,8 +79,8 @@ class StudyTable:
         plot = self.plot()
         template = Environment(loader=PackageLoader("pacflow.evaluation", "."), autoescape=True).get_template
         page = template("study.html.jinja").render(table=self, plot=data_uri(plot, "png"))
-        texts = {"table.md": self.markdown(), "table.csv": self.csv(), "table.html": page}
-        return {name: text.encode() for name, text in texts.items()} | {"plot.png": plot}
+        texts = {"table.md": self.markdown().encode(), "table.html": page.encode()}
+        return texts | {"table.csv": self.csv(), "plot.png": plot}
 
     def markdown(self) -> str:
         heading = [*self.study.rows, *self.headings]
@@ -91,17 +89,15 @@ class StudyTable:
         table = "\n".join(f"| {' | '.join(cell.translate(escapes) for cell in line)} |" for line in lines)
         return f"{table}\n\n{self.caption.translate(escapes)}\n"
 
-    def csv(self) -> str:
-        text = io.StringIO()
-        writer = csv.writer(text)
-        axes = map(as_cell, [*self.study.rows, *self.study.columns])
-        writer.writerow([*axes, "metric", "mean", "spread", "seeds", "failed", "paper"])
+    def csv(self) -> bytes:
+        lines: list[list[object]] = [
+            [*self.study.rows, *self.study.columns, "metric", "mean", "spread", "seeds", "failed", "paper"]
+        ]
         for row, figures in self.rows.items():
             for (column, metric), found in zip(self.columns, figures, strict=True):
                 numbers = ["" if np.isnan(value) else round(value, 4) for value in (found.mean, found.spread)]
-                names = map(as_cell, [*row, *column, metric])
-                writer.writerow([*names, *numbers, len(found.values), found.failed, found.paper])
-        return text.getvalue()
+                lines.append([*row, *column, metric, *numbers, len(found.values), found.failed, found.paper])
+        return as_csv(lines)
 
     def plot(self) -> bytes:
         """Curves over columns that are numbers, and otherwise a line of dots for each row. Crosses are the paper's."""

@@ -13,6 +13,7 @@ from pacflow.data.store import Place
 from pacflow.data.views import DRAWS, View, as_batch, make_view
 from pacflow.models.hardware import mixed_precision
 from pacflow.progress import Progress, silent
+from pacflow.standalone.backbone import Backbone
 from pacflow.standalone.spec import BackboneSpec
 
 Pixels = Callable[[Sequence[str]], np.ndarray]
@@ -77,6 +78,4 @@ class FeatureCache:
 
 
 def load_backbone(spec: BackboneSpec, weights: Place, device: torch.device) -> nn.Module:
-    from pacflow.standalone.backbone import Backbone  # imports timm, which cached features do without
-
     return Backbone(spec, weights.fetch()).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

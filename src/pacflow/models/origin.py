@@ -4,13 +4,14 @@ import hashlib
 import re
 import shutil
 from pathlib import PurePosixPath
+from textwrap import shorten
 
 from pacflow.config.presets import LARGE_BACKBONE, PAPER_WEIGHTS, SMALL_BACKBONE
 from pacflow.config.settings import Settings
 from pacflow.data.confinement import Confined
 from pacflow.data.files import Files
 from pacflow.data.store import content_key
-from pacflow.errors import UserError
+from pacflow.errors import RunError, UserError
 
 WEIGHTS_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin", ".ckpt")
 _KNOWN = {"alexnet", "convnet", *PAPER_WEIGHTS, SMALL_BACKBONE, LARGE_BACKBONE}
@@ -49,6 +50,13 @@ def starting_key(files: Files, settings: Settings) -> str:
         with files.fetch(model.weights).open("rb") as file:
             origin = hashlib.file_digest(file, "sha256").hexdigest()
     return content_key(model.backbone, model.image_size, origin)
+
+
+def unreachable_weights(architecture: str, error: Exception) -> RunError:
+    return RunError(
+        f"The weights of {architecture} could not be loaded ({shorten(str(error), 300)}). "
+        "Check the connection, or download them elsewhere and pass --weights FILE."
+    )
 
 
 def _exists(backbone: str) -> bool:

@@ -1,15 +1,14 @@
 """Labelling a folder of images."""
 
-import csv
-import io
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from pacflow.data.label_files import as_cell
+from pacflow.data.label_files import as_csv
 from pacflow.data.listing import Listed
 from pacflow.data.packing import read_images
+from pacflow.data.shards import ShardRemoved
 from pacflow.data.store import Place
 from pacflow.models.hardware import choose_device
 from pacflow.models.inference import Inference
@@ -38,7 +37,11 @@ def predict(
         pixels.clear()
         pixels.update({read.image: read.pixels for read in reads if read.pixels is not None})
         readable = [read.image for read in reads if not read.error]
-        rows = iter(inference.probabilities(readable, lambda images: np.stack([pixels[image] for image in images])))
+        try:
+            rows = iter(inference.probabilities(readable, lambda images: np.stack([pixels[key] for key in images])))
+        except ShardRemoved:
+            yield from predict(store, model, listed[finished:], progress, min_confidence)
+            return
         for read in reads:
             if read.error:
                 yield Prediction(read.file.uri, error=read.error)
@@ -50,12 +53,8 @@ def predict(
         progress("labelling", finished, len(listed))
 
 
-def as_csv(predictions: Sequence[Prediction]) -> bytes:
+def as_table(predictions: Sequence[Prediction]) -> bytes:
     """The column `error` is there only if some image has one."""
     columns = 4 if any(prediction.error for prediction in predictions) else 3
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(Prediction._fields[:columns])
-    for path, label, confidence, error, _ in predictions:
-        writer.writerow([as_cell(path), as_cell(label), "" if error else f"{confidence:.4f}", as_cell(error)][:columns])
-    return text.getvalue().encode(errors="surrogateescape")
+    rows = [(path, label, "" if error else f"{sure:.4f}", error) for path, label, sure, error, _ in predictions]
+    return as_csv(row[:columns] for row in (Prediction._fields, *rows))

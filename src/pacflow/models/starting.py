@@ -1,6 +1,7 @@
 """Bringing starting weights into the store, from a model hub, a file or a seed."""
 
 from dataclasses import asdict, replace
+from textwrap import shorten
 
 import timm
 import torch
@@ -10,7 +11,8 @@ from torch import nn
 from pacflow.config.presets import PAPER_WEIGHTS
 from pacflow.config.settings import Settings
 from pacflow.data.store import Place
-from pacflow.errors import RunError, UserError
+from pacflow.errors import UserError
+from pacflow.models.origin import unreachable_weights
 from pacflow.models.stored import save_backbone
 from pacflow.standalone.backbone import build_architecture
 from pacflow.standalone.spec import BackboneSpec
@@ -24,12 +26,9 @@ def import_backbone(store: Place, settings: Settings) -> dict:
     try:
         network = _load(store, architecture, model.weights, model.image_size)
     except Exception as error:  # hubs, unpicklers and state dicts share no exception type
-        cause = " ".join(str(error).split())[:300]
         if model.weights == "pretrained":
-            raise RunError(
-                f"The weights of {architecture} could not be loaded ({cause}). "
-                "Check the connection, or download them elsewhere and pass --weights FILE."
-            ) from error
+            raise unreachable_weights(architecture, error) from error
+        cause = shorten(str(error), 300)
         raise UserError(f"{architecture} cannot be built with the weights {model.weights}: {cause}") from error
     try:
         with torch.inference_mode():

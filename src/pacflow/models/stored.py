@@ -31,10 +31,13 @@ def save_backbone(store: Place, network: "nn.Module") -> str:
     return key
 
 
+def starting_record(store: Place, key: str) -> Place:
+    return store / "backbones" / f"start-{key}.json"
+
+
 def starting_backbone(store: Place, settings: Settings, key: str) -> BackboneSpec:
     """Only the first run that uses these weights needs to reach their hub."""
-    record = store / "backbones" / f"start-{key}.json"
-    if not record.exists():
+    if not (record := starting_record(store, key)).exists():
         from pacflow.models.starting import import_backbone
 
         record.write_json(import_backbone(store, settings))

@@ -5,16 +5,14 @@ import sqlite3
 import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from pacflow.data.store import content_key
 from pacflow.errors import UserError
 from pacflow.models.stored import StoredModel
-from pacflow.registry.versions import CHAMPION
+from pacflow.registry.versions import CHAMPION, MODEL_FOLDER
 from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, SPEC_FILE, ModelSpec
 from pacflow.storage.home import home, open_place
-from pacflow.tracking.connection import connected, is_embedded, is_unused, shown_uri
+from pacflow.tracking.connection import connected, embedded_path, is_embedded, is_unused, shown_uri
 
 _NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 _LOCATION = """
@@ -45,7 +43,7 @@ def registered_name(reference: str) -> str | None:
 
 
 def _open(folder: Path) -> StoredModel | None:
-    for place in (open_place(str(path)) for path in (folder, folder / "data" / "model")):
+    for place in (open_place(str(path)) for path in (folder, folder / MODEL_FOLDER)):
         if (place / SPEC_FILE).exists():
             spec = ModelSpec.from_json((place / SPEC_FILE).read())
             return StoredModel(spec, place / CLASSIFIER_FILE, place / BACKBONE_FILE)
@@ -58,7 +56,7 @@ def _in_embedded_registry(uri: str) -> Path | None:
         return None
     with suppress(sqlite3.Error), closing(sqlite3.connect(home() / "mlflow.db")) as database:
         for (location,) in database.execute(_LOCATION, {"name": named[1], "which": named[2]}):
-            return Path(url2pathname(urlsplit(location).path)) if location.startswith("file:") else None
+            return embedded_path(location)
     return None
 
 

@@ -1,14 +1,17 @@
 """The versions of a name."""
 
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from pacflow.config.request import model_name
+from pacflow.data.files import written_aside
 from pacflow.errors import UserError
 from pacflow.models.stored import StoredModel
-from pacflow.tracking.connection import connected, is_unused, shown_uri, unless_missing
+from pacflow.standalone.spec import BACKBONE_FILE
+from pacflow.tracking.connection import connected, embedded_path, is_unused, shown_uri, unless_missing
 from pacflow.tracking.runs import TrackedRun
 
 if TYPE_CHECKING:
@@ -19,6 +22,7 @@ CHAMPION, CHALLENGER = "champion", "challenger"
 _KEY, RUN, RUN_ID, SNAPSHOT, LABELS = "pacflow.model_key", "pacflow.run", "pacflow.run_id", "snapshot", "pacflow.labels"
 DECISION, REASON = "gate.decision", "gate.reason"
 _OURS = "pacflow"
+MODEL_FOLDER = "data/model"  # where an MLflow model holds the stored model's files
 
 
 @dataclass(frozen=True)
@@ -138,9 +142,14 @@ def _log_model(client: "MlflowClient", run: TrackedRun, name: str, model: Stored
     from pacflow.registry.packaging import save_mlflow_model
 
     logged_name = name.replace(".", "_")  # a logged model's name may hold no dot
-    model_id = client.create_logged_model(run.experiment_id, logged_name, run.run_id, params=params).model_id
+    logged = client.create_logged_model(run.experiment_id, logged_name, run.run_id, params=params)
+    model_id = logged.model_id
     with tempfile.TemporaryDirectory() as scratch:
         save_mlflow_model(model, Path(scratch, "model"), Model(run_id=run.run_id, model_id=model_id))
         client.log_model_artifacts(model_id, str(Path(scratch, "model")))
+    if folder := embedded_path(logged.artifact_location):
+        # Versions over one frozen backbone then share its bytes. Some file systems have no hard links.
+        with suppress(OSError), written_aside(folder / MODEL_FOLDER / BACKBONE_FILE) as link:
+            link.hardlink_to(model.backbone_file.fetch())
     client.finalize_logged_model(model_id, "READY")
     return model_id

@@ -3,9 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-import timm
 import torch
-import torchvision
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
@@ -14,21 +12,19 @@ from .spec import BackboneSpec
 
 def build_architecture(architecture: str, image_size: int, **loading: Any) -> nn.Module:
     """The network without its classifier. `loading` holds timm's arguments for fetching weights."""
+    if architecture == "convnet":
+        return _convnet()
+    import timm  # these two take longer to import than a small model takes to predict
+    import torchvision
+
     if architecture == "alexnet":
         alexnet = torchvision.models.alexnet()
         alexnet.classifier[-1] = nn.Identity()
         return alexnet
-    if architecture == "convnet":
-        return _convnet()
     options: dict[str, Any] = {"drop_rate": 0.5} if architecture.startswith("vgg") else {}
-    if _has_fixed_size(architecture):
+    if (defaults := timm.models.get_pretrained_cfg(architecture)) and defaults.fixed_input_size:
         options["img_size"] = image_size
     return timm.create_model(architecture, num_classes=0, **options, **loading)
-
-
-def _has_fixed_size(architecture: str) -> bool:
-    defaults = timm.models.get_pretrained_cfg(architecture)
-    return defaults is not None and defaults.fixed_input_size
 
 
 def _convnet() -> nn.Module:

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,15 +21,15 @@ class DecodeError(ValueError):
     """The bytes are not a whole image of a known format."""
 
 
-def decode(content: bytes, side: int) -> np.ndarray:
-    """The upright image, squeezed to a square: uint8 [side, side, 3]."""
+def decode(content: bytes, side: int, fit: Callable[..., Image.Image] = Image.Image.resize) -> np.ndarray:
+    """The upright image as uint8 [side, side, 3]. Models see it squeezed to that square."""
     if not content:
         raise DecodeError("the file is empty")
     try:
         with Image.open(io.BytesIO(content), formats=FORMATS) as image:
             image.draft("RGB", (side, side))  # a large JPEG decodes several times faster at a fraction of its size
             ImageOps.exif_transpose(image, in_place=True)
-            return np.asarray(_to_rgb(image).resize((side, side), Image.Resampling.BILINEAR))
+            return np.asarray(fit(_to_rgb(image), (side, side), Image.Resampling.BILINEAR))
     except Image.DecompressionBombError:
         raise DecodeError(f"it is over the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:

@@ -6,7 +6,10 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from filelock import FileLock
 
@@ -42,6 +45,11 @@ def tracking_uri() -> str:
 def is_unused() -> bool:
     """Whether asking MLflow anything would only leave an empty database behind."""
     return is_embedded() and not (home() / "mlflow.db").exists()
+
+
+def embedded_path(location: str) -> Path | None:
+    """Where the embedded MLflow keeps these artifacts, if that is on this disk."""
+    return Path(url2pathname(urlsplit(location).path)) if is_embedded() and location.startswith("file:") else None
 
 
 def shown_uri() -> str:
