@@ -16,7 +16,7 @@ from pacflow.models.stored import StoredModel, starting_backbone
 from pacflow.storage.home import open_place
 from pacflow.tracking.live_curve import LiveCurve
 
-VERSION = 2  # raise it when the same settings and data would give other weights
+VERSION = 3  # raise it when the same settings and data would give other weights
 _SHOWN_POINTS = 60
 
 

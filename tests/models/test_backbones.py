@@ -86,3 +86,13 @@ def test_features_are_computed_once_for_each_image_and_view(store, task):
     strong, computed = features(images[:30], "strong")
     assert computed == 30
     assert not np.allclose(strong, first)
+
+
+@pytest.mark.parametrize("name", ["test_vit", "vit_small_patch14_dinov2", "deit_tiny_distilled_patch16_224"])
+def test_skipping_unread_tokens_changes_no_feature(name):
+    ours, plain = build_architecture(name, 32).eval(), timm.create_model(name, num_classes=0, img_size=32).eval()
+    for parameter in plain.parameters():  # DINOv2's blocks start out all but switched off
+        parameter.data.normal_(std=0.1)
+    ours.load_state_dict(plain.state_dict())
+    images = torch.randn(2, 3, 32, 32)
+    torch.testing.assert_close(ours(images), plain(images))

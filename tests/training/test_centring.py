@@ -1,13 +1,18 @@
 import torch
 
-from pacflow.training.centring import balanced_mean, guess_classes
+from pacflow.training.centring import centre, domain_gap, guess_classes
 
 
-def test_no_class_counts_for_more_than_half_of_the_centre():
-    features = torch.tensor([[0.0]] * 8 + [[2.0], [6.0]])
-    assert balanced_mean(features, torch.tensor([0] * 8 + [1, 2])) == 2
-    assert balanced_mean(features, torch.tensor([0] * 4 + [3] * 4 + [1, 2])) == 0.8
-    assert balanced_mean(features, torch.zeros(10)) == 0.8
+def test_a_class_counts_by_the_root_of_its_size_in_the_centre():
+    features = torch.tensor([[0.0]] * 16 + [[3.0], [9.0]])
+    assert centre(features, torch.tensor([0] * 16 + [1, 5])) == 12 / (4 + 1 + 1)
+
+
+def test_the_gap_between_domains_ignores_how_common_each_class_is():
+    places = torch.tensor([[0.0], [10.0], [50.0], [90.0]])
+    source, target = torch.tensor([0] * 9 + [1, 2]), torch.tensor([0] + [1] * 9 + [3])
+    assert domain_gap((places[source], source), (places[target] + 2, target)) == 2
+    assert domain_gap((places[:0], source[:0]), (places[target], target)) == 0
 
 
 def test_classes_are_guessed_from_whichever_domains_have_them():

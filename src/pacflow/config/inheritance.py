@@ -4,7 +4,10 @@ from pacflow.config.request import Tree, flatten, overlay, without
 from pacflow.config.settings import Settings
 
 # Unless the user set them, these are decided afresh: they follow the amount of data, or the hardware.
-_FOLLOW_THE_DATA = ("train.steps", "consistency.smoothing", "consistency.neighbours", "consistency.alignment")
+_FOLLOW_THE_DATA = (
+    *("train.steps", "frozen.whiten"),
+    *("consistency.smoothing", "consistency.neighbours", "consistency.alignment"),
+)
 _HARDWARE = ("gpus", "processes", "nodes")
 _RECIPE = (
     *("preset", "method", "pretext", "consistency.perturbation"),

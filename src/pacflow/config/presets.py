@@ -165,7 +165,8 @@ def _frozen_budget(asked: Settings, backbone: str, sizes: Sizes, gpus: int) -> T
         consistency = {"smoothing": 0.5, "neighbours": 3}
     return {
         "model": {"image_size": size},
-        "frozen": {"strong_images": strong_images},
+        # Among very few classes, the widest directions are those that tell them apart.
+        "frozen": {"strong_images": strong_images, "whiten": round(0.04 * min(5, max(0, sizes.classes - 1)), 2)},
         "train": {"steps": max(400, sizes.images // 10, 10 * sizes.classes)},  # every image and label, many times
         "finetune": {"steps": _FINETUNING_STEPS if gpus and asked.preset == "auto" else 0},
         "consistency": consistency,

@@ -24,7 +24,12 @@ def build_architecture(architecture: str, image_size: int, **loading: Any) -> nn
     options: dict[str, Any] = {"drop_rate": 0.5} if architecture.startswith("vgg") else {}
     if (defaults := timm.models.get_pretrained_cfg(architecture)) and defaults.fixed_input_size:
         options["img_size"] = image_size
-    return timm.create_model(architecture, num_classes=0, **options, **loading)
+    network: Any = timm.create_model(architecture, num_classes=0, **options, **loading)
+    reads_class_token = type(network) is timm.models.VisionTransformer and network.global_pool == "token"
+    if reads_class_token and type(last := network.blocks[-1]) is timm.models.vision_transformer.Block:
+        # The last MLP can skip the other tokens, which is a twentieth of a pass.
+        last.norm2.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
+    return network
 
 
 def _convnet() -> nn.Module:

@@ -1,23 +1,34 @@
-"""Where to put the origin of a frozen backbone's features."""
+"""Where to put the origin of a frozen backbone's features, and the source among them, however uneven the classes."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-
-def balanced_mean(features: Tensor, labels: Tensor) -> Tensor:
-    """The mean, with no class counting for more than half. The head sees only directions, so a class that dominated
-    the mean would lie around the origin, and point every way."""
-    largest = labels == labels.mode().values
-    if largest.all() or largest.float().mean() <= 0.5:
-        return features.mean(dim=0)
-    return (features[largest].mean(dim=0) + features[~largest].mean(dim=0)) / 2
+Labelled = tuple[Tensor, Tensor]  # features [N, width] and their classes [N]
 
 
-def guess_classes(features: Tensor, domains: list[tuple[Tensor, Tensor]]) -> Tensor:
-    """The nearest class mean by cosine. Each domain gives its features and their labels, and counts equally."""
-    classes = torch.cat([labels for _, labels in domains]).unique()
-    means = []
-    for label in classes:
-        by_domain = [known[labels == label].mean(dim=0) for known, labels in domains if label in labels]
-        means.append(torch.stack(by_domain).mean(dim=0))
-    return classes[(features @ torch.nn.functional.normalize(torch.stack(means)).T).argmax(dim=1)]
+def class_means(features: Tensor, labels: Tensor) -> dict[int, Tensor]:
+    return {label: features[labels == label].mean(dim=0) for label in labels.unique().tolist()}
+
+
+def centre(features: Tensor, labels: Tensor) -> Tensor:
+    """A class counts by the square root of its size. The head sees only directions, so a class that dominated the
+    mean would lie around the origin, and point every way."""
+    weights = torch.bincount(labels)[labels].rsqrt()
+    return weights @ features / weights.sum()
+
+
+def domain_gap(source: Labelled, target: Labelled) -> Tensor | float:
+    """From a class's source images to its target ones, averaged over classes. The gap between the domains' own means
+    would also hold the difference in how common each class is."""
+    starts, ends = class_means(*source), class_means(*target)
+    gaps = [ends[label] - start for label, start in starts.items() if label in ends]
+    return torch.stack(gaps).mean(dim=0) if gaps else 0.0
+
+
+def guess_classes(features: Tensor, domains: list[Labelled]) -> Tensor:
+    """The nearest class mean by cosine, with each domain counting equally."""
+    means = [class_means(*domain) for domain in domains]
+    classes = sorted(set().union(*means))
+    sums = [torch.stack([own[label] for own in means if label in own]).sum(dim=0) for label in classes]
+    return torch.tensor(classes, device=features.device)[(features @ F.normalize(torch.stack(sums)).T).argmax(dim=1)]

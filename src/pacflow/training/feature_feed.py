@@ -17,7 +17,7 @@ from pacflow.data.views import View, to_device
 from pacflow.methods.objective import Stream
 from pacflow.models.features import FeatureCache
 from pacflow.standalone.classifier import Adapter, Classifier
-from pacflow.training.centring import balanced_mean, guess_classes
+from pacflow.training.centring import centre, domain_gap, guess_classes
 from pacflow.training.feed import Feed, Order
 
 
@@ -39,9 +39,9 @@ class FeatureFeed(Feed):
             classes = guess_classes(self._reference, [source, labeled])
         else:
             self._reference, classes = (torch.cat(parts) for parts in zip(source, labeled, strict=True))
-        self._mean, self._centre = self._reference.mean(dim=0), balanced_mean(self._reference, classes)
-        # The domains' centres are made to meet by moving the source, so that target images need no correction later.
-        self._source_shift = self._centre - balanced_mean(*source) if settings.adapts and snapshot.of("source") else 0.0
+        self._mean, self._centre = self._reference.mean(dim=0), centre(self._reference, classes)
+        # The domains are made to meet by moving the source, so that target images need no correction later.
+        self._source_shift = domain_gap(source, (self._reference, classes)) if settings.adapts else 0.0
 
     def fit_axes(self, adapter: Adapter) -> None:
         """Centre the features and damp their widest directions, which tell more of style than of class."""
