@@ -61,7 +61,7 @@ def kept_versions(versions: list[Version], keep: dict[str, int]) -> list[Version
 
 
 def find_garbage(store: Place, versions: list[Version], kept: list[Version], among: Needs | None = None) -> list[Item]:
-    """With `among`, the rest of the store is left alone."""
+    """With `among`, the rest of the store is left alone. Downloads that have lain unused always go."""
     needs, backbones = needs_of(store, kept), (store / "backbones").children()
     needs.places |= {(store / "results" / "prepare" / version.tags.get(SNAPSHOT, "")).uri for version in versions}
     for record in (file for file in backbones if file.name.startswith("start-")):  # their hub may be out of reach
@@ -75,7 +75,7 @@ def find_garbage(store: Place, versions: list[Version], kept: list[Version], amo
     for what in "pixels", "features":
         items += filter(None, (_spare_shards(what, folder, needs, among) for folder in (store / what).children()))
     for place in open_place(str(home() / "downloads")).children():
-        if not among and time.time() - Path(place.uri).stat().st_mtime > _DOWNLOADS_LAST:
+        if time.time() - Path(place.uri).stat().st_mtime > _DOWNLOADS_LAST:
             items.append(Item("downloaded copies", place, place.size()))
     # Some S3 servers list empty folders.
     return [item for item in items if _OUR_NAMES.fullmatch(item.place.name) and (item.size or item.thinned)]

@@ -1,5 +1,6 @@
 """From what a user calls a model to its files."""
 
+import os
 import re
 import sqlite3
 import tempfile
@@ -83,4 +84,5 @@ def _download(uri: str) -> Path:
                 downloaded = Path(download_artifacts(source, dst_path=f"{scratch}/model"))
                 with suppress(OSError):  # another process was first
                     downloaded.rename(folder)
+        os.utime(folder)  # cleaning up spares what is in use
         return folder

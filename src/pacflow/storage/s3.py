@@ -124,6 +124,7 @@ class S3Files(Files):
         if not path.exists():
             with self._request(uri) as target, written_aside(path) as scratch:
                 self._client.download_file(**target, Filename=str(scratch))
+        os.utime(path.parent)  # cleaning up spares what is in use
         return path
 
     def delete(self, uri: str) -> None:
