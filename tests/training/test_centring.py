@@ -1,6 +1,6 @@
 import torch
 
-from pacflow.training.centring import centre, domain_gap, guess_classes
+from pacflow.training.centring import centre, domain_gap, guess_classes, nearest_classes
 
 
 def test_a_class_counts_by_the_root_of_its_size_in_the_centre():
@@ -18,4 +18,12 @@ def test_the_gap_between_domains_ignores_how_common_each_class_is():
 def test_classes_are_guessed_from_whichever_domains_have_them():
     source = torch.tensor([[1.0, 0, 0], [0, 1, 0]]), torch.tensor([0, 1])
     labeled = torch.tensor([[0.0, 0, 1]]), torch.tensor([2])
-    assert guess_classes(0.1 + torch.eye(3)[[2, 0, 1]], [source, labeled]).tolist() == [2, 0, 1]
+    assert nearest_classes(0.1 + torch.eye(3)[[2, 0, 1]], [source, labeled]).tolist() == [2, 0, 1]
+
+
+def test_guesses_are_put_right_once_the_domains_are_laid_over_each_other():
+    source = torch.tensor([[1.0, 0], [0, 1]]), torch.tensor([0, 1])
+    target = torch.tensor([[1.0, 0], [1.2, 0], [0, 1], [0.2, 1], [-0.4, 1]]) + torch.tensor([1.1, 0])
+    nothing = source[0][:0], source[1][:0]
+    assert nearest_classes(target, [source]).tolist() == [0, 0, 0, 0, 1]
+    assert guess_classes(target, source, nothing).tolist() == [0, 0, 1, 1, 1]

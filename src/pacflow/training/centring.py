@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 Labelled = tuple[Tensor, Tensor]  # features [N, width] and their classes [N]
+_ROUNDS = 2
 
 
 def class_means(features: Tensor, labels: Tensor) -> dict[int, Tensor]:
@@ -26,7 +27,17 @@ def domain_gap(source: Labelled, target: Labelled) -> Tensor | float:
     return torch.stack(gaps).mean(dim=0) if gaps else 0.0
 
 
-def guess_classes(features: Tensor, domains: list[Labelled]) -> Tensor:
+def guess_classes(target: Tensor, source: Labelled, labeled: Labelled) -> Tensor:
+    """The centre and the gap follow from the guesses, and in turn make them better."""
+    guesses = nearest_classes(target, [source, labeled])
+    for _ in range(_ROUNDS):
+        origin, gap = centre(target, guesses), domain_gap(source, (target, guesses))
+        moved = [(source[0] + gap - origin, source[1]), (labeled[0] - origin, labeled[1])]
+        guesses = nearest_classes(target - origin, moved)
+    return guesses
+
+
+def nearest_classes(features: Tensor, domains: list[Labelled]) -> Tensor:
     """The nearest class mean by cosine, with each domain counting equally."""
     means = [class_means(*domain) for domain in domains]
     classes = sorted(set().union(*means))

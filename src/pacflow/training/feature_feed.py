@@ -36,7 +36,7 @@ class FeatureFeed(Feed):
         source, labeled = self._labelled("source"), self._labelled("labeled")
         if settings.adapts:
             self._reference = self._take(sorted(snapshot.images(*target_roles)))
-            classes = guess_classes(self._reference, [source, labeled])
+            classes = guess_classes(self._reference, source, labeled)
         else:
             self._reference, classes = (torch.cat(parts) for parts in zip(source, labeled, strict=True))
         self._mean, self._centre = self._reference.mean(dim=0), centre(self._reference, classes)
