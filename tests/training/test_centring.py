@@ -22,8 +22,8 @@ def test_classes_are_guessed_from_whichever_domains_have_them():
 
 
 def test_guesses_are_put_right_once_the_domains_are_laid_over_each_other():
-    source = torch.tensor([[1.0, 0], [0, 1]]), torch.tensor([0, 1])
-    target = torch.tensor([[1.0, 0], [1.2, 0], [0, 1], [0.2, 1], [-0.4, 1]]) + torch.tensor([1.1, 0])
+    source, truth = (torch.eye(6), torch.arange(6)), [*range(6), *range(6)]
+    target = torch.cat([2 * torch.eye(6), torch.eye(6)]) + 1.1 * torch.eye(6)[0]
     nothing = source[0][:0], source[1][:0]
-    assert nearest_classes(target, [source]).tolist() == [0, 0, 0, 0, 1]
-    assert guess_classes(target, source, nothing).tolist() == [0, 0, 1, 1, 1]
+    assert nearest_classes(target, [source]).tolist() == [*range(6), *[0] * 6]
+    assert guess_classes(target, source, nothing).tolist() == truth

@@ -6,6 +6,7 @@ from torch import Tensor
 
 Labelled = tuple[Tensor, Tensor]  # features [N, width] and their classes [N]
 _ROUNDS = 2
+_FEWEST_CLASSES = 6  # among fewer, one misjudged class moves the centre so far that further rounds entrench it
 
 
 def class_means(features: Tensor, labels: Tensor) -> dict[int, Tensor]:
@@ -30,7 +31,8 @@ def domain_gap(source: Labelled, target: Labelled) -> Tensor | float:
 def guess_classes(target: Tensor, source: Labelled, labeled: Labelled) -> Tensor:
     """The centre and the gap follow from the guesses, and in turn make them better."""
     guesses = nearest_classes(target, [source, labeled])
-    for _ in range(_ROUNDS):
+    classes = torch.cat([source[1], labeled[1]]).unique()
+    for _ in range(_ROUNDS if len(classes) >= _FEWEST_CLASSES else 0):
         origin, gap = centre(target, guesses), domain_gap(source, (target, guesses))
         moved = [(source[0] + gap - origin, source[1]), (labeled[0] - origin, labeled[1])]
         guesses = nearest_classes(target - origin, moved)
