@@ -27,7 +27,7 @@ COMMANDS = [
     f"label digits {IMAGES}",
     f"check --source {IMAGES}/../printed --target {IMAGES} --backbone convnet --set model.image_size=16",
     *("compare digits", "promote digits 1", "export digits", "export digits --format onnx --output onnx", "gc"),
-    *("schedule list", "compile", "doctor --backbone convnet", "settings"),
+    *("schedule list", "compile", "doctor", "settings"),
 ]
 
 

@@ -42,7 +42,9 @@ async function showProgress(button) {
   button.textContent = button.dataset.busy;
   while (bar.isConnected) {
     await new Promise((resolve) => setTimeout(resolve, 500));
-    const now = await (await fetch(`/progress/${ticket}`)).json();
+    const now = await fetch(`/progress/${ticket}`)
+      .then((answer) => answer.json())
+      .catch(() => null); // the page is being left
     if (!now) continue;
     const [activity, value, max] = now;
     Object.assign(bar, { max, value });
