@@ -31,6 +31,7 @@ CHECKOUT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
 TINY = {"model.backbone": "convnet", "model.image_size": 16, "pretrain.steps": 4, "train.steps": 30}
 TINY |= {"train.batch_size": 8, "train.learning_rate": 0.01, "pretrain.batch_size": 4}
+SHORT_DEMO = ["demo", "--json", "--set=train.steps=60", "--set=pretrain.steps=10"]
 LEARNS = TINY | {"train.steps": 100, "train.learning_rate": 0.003, "augment.flip": False}
 
 

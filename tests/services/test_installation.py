@@ -9,11 +9,10 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from samples import outcome, pacflow
+from samples import SHORT_DEMO, outcome, pacflow
 
 pytestmark = pytest.mark.services
 CHECKOUT = Path(__file__).parents[2]
-SHORT_DEMO = ["demo", "--json", "--set=train.steps=60", "--set=pretrain.steps=10"]
 
 
 def environment_with(requirement, folder):
