@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import binom
 
 from pacflow.config.settings import GateSettings
-from pacflow.evaluation.agreement import COLLAPSED, FEWEST_IMAGES, LEAST_AGREEMENT, agreement
+from pacflow.evaluation.agreement import COLLAPSED, FEWEST_IMAGES, LEAST_AGREEMENT, agreement, surer_half
 
 Outcome = Literal["first", "verified", "unverified", "waiting", "rejected", "unchanged"]
 PROMOTIONS = ("first", "verified", "unverified")
@@ -129,7 +129,7 @@ def _doubtful_labels(evidence: Evidence) -> str | None:
 def _upheaval(unlabeled: Answers, added: list[str]) -> str | None:
     for name in np.unique(unlabeled.champion):
         own = unlabeled[unlabeled.champion == name]
-        if len(own) >= 2 * FEWEST_IMAGES and own.agreement() < COLLAPSED:
+        if len(surer_half(own.confidence)) >= FEWEST_IMAGES and own.agreement() < COLLAPSED:
             return f"The class {name} collapsed: it lost nearly all the images that the champion is surest of."
     if (kept := _agreement(unlabeled, added)) < LEAST_AGREEMENT:
         return f"It overturns {1 - kept:.0%} of the champion's surest predictions."
