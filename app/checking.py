@@ -7,6 +7,7 @@ from pacflow.components.configure.request import complete
 from pacflow.config.presets import resolve
 from pacflow.config.request import Tree, validate
 from pacflow.data.ledger import ModelFolder
+from pacflow.data.packing import CORES
 from pacflow.data.preparation import prepare
 from pacflow.data.snapshot import ROLES
 from pacflow.data.survey import survey
@@ -35,9 +36,10 @@ def check_data(request: Tree, progress: Progress = silent) -> DataCheck:
     request = complete(store, request, inherits=False).request
     asked = validate(request)
     listed = survey(store.files, asked.data, ModelFolder(store, asked.name).added_images(), found.problems.append)
-    settings, found.recipe = resolve(request, listed.sizes, gpus_here() if asked.gpus is None else asked.gpus)
+    settings, found.recipe = resolve(request, listed.sizes, gpus_here() if asked.gpus is None else asked.gpus, CORES)
     try:
-        starting_key(store.files, settings)
+        for candidate in settings.candidates():
+            starting_key(store.files, candidate)
     except UserError as error:
         found.problems.append(str(error))
     snapshot, summary, _ = prepare(store, listed, settings, progress, complain=found.problems.append)

@@ -34,6 +34,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     # PyTorch's threads otherwise spin while they wait, which slows training fiftyfold when another program is busy.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # but waking them for each small operation costs a third of a step
     # Searching torch's and MLflow's objects for garbage, while they load and again at exit, takes a second or two.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)

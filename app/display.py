@@ -64,10 +64,10 @@ class RunDisplay:
         for name, status in statuses.items():
             if status.state == "running":
                 bar = ProgressBar(status.total or None, status.done, width=20)
-                running.add_row(f"{name:9}", self._spinner, bar, Text(_activity(status)))
+                running.add_row(f"{name:12}", self._spinner, bar, Text(_activity(status)))
                 if not console.is_terminal and status.total and time.monotonic() - self._logged >= _LOG_SECONDS:
                     self._logged = time.monotonic()
-                    console.print(f"{name:9} {_activity(status)}")
+                    console.print(f"{name:12} {_activity(status)}")
             elif name not in self._finished:
                 self._finished.add(name)
                 self._logged = time.monotonic()
@@ -102,9 +102,9 @@ def _print_finished(name: str, status: StepStatus) -> None:
         return
     note = "" if status.state == "failed" else status.note
     state = (f"{status.state:7}", _STYLES[status.state])
-    console.print(Text.assemble(f"{name:9} ", state, f" {clock(status.seconds):>5}  {note}".rstrip()))
+    console.print(Text.assemble(f"{name:12} ", state, f" {clock(status.seconds):>5}  {note}".rstrip()))
     for notice in status.notices:
-        console.print(Text(f"{'':9} {notice}", "yellow"))
+        console.print(Text(f"{'':12} {notice}", "yellow"))
 
 
 def print_outcome(outcome: dict[str, Any], as_json: bool) -> None:

@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pacflow.components.running import explain
-from pacflow.config.presets import LARGE_BACKBONE, SMALL_BACKBONE, Sizes, resolve
+from pacflow.config.auto import LARGE_BACKBONE, SMALL_BACKBONE, Sizes
+from pacflow.config.presets import resolve
 from pacflow.config.request import nest
+from pacflow.config.settings import Settings
 from pacflow.errors import RunError
 from pacflow.models.origin import gpus_here, starting_key, unreachable_weights
 from pacflow.models.stored import starting_backbone, starting_record
+from pacflow.standalone.spec import THREE_STAGES
 from pacflow.storage.home import open_store
 from pacflow.tracking.connection import connected, is_unused, shown_uri
 
@@ -97,16 +100,20 @@ def _shared_memory(gpus: int | None) -> str:
 
 
 def _weights(backbone: str | None, gpus: int | None) -> str:
-    store = open_store()
     request = nest({"data.target": "unused", "model.backbone": backbone})
     settings, _ = resolve(request, Sizes(1, 1, 2), gpus_here() if gpus is None else gpus)
+    return " ".join(map(_weights_of, settings.candidates()))
+
+
+def _weights_of(settings: Settings) -> str:
+    store = open_store()
     name, key = settings.model.backbone, starting_key(store.files, settings)
-    if name not in (SMALL_BACKBONE, LARGE_BACKBONE) or starting_record(store, key).exists():
+    if name not in (SMALL_BACKBONE, LARGE_BACKBONE, *THREE_STAGES) or starting_record(store, key).exists():
         return f"{starting_backbone(store, settings, key).architecture} is in the store."
     from huggingface_hub import hf_hub_download  # what timm would fetch, without the seconds that it takes to import
 
     try:
-        hf_hub_download(f"timm/{name}", "model.safetensors")
+        hf_hub_download(f"timm/{THREE_STAGES.get(name, name)}", "model.safetensors")
     except Exception as error:  # the hub's and its HTTP client's share no type
         raise unreachable_weights(name, error) from error
     return f"{name} is at hand."

@@ -12,7 +12,8 @@ import numpy as np
 from library import DEVICE, adapt, fitting
 from sklearn.metrics.pairwise import cosine_similarity
 
-from pacflow.config.presets import Sizes, resolve
+from pacflow.config.auto import Sizes
+from pacflow.config.presets import resolve
 from pacflow.data.snapshot import Snapshot
 from pacflow.models.features import FeatureCache
 from pacflow.models.stored import backbone_file

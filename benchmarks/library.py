@@ -11,10 +11,13 @@ from pacflow.data.preparation import prepare
 from pacflow.data.store import Place
 from pacflow.data.survey import survey
 from pacflow.evaluation.comparison import compare
+from pacflow.evaluation.ranking import rank
+from pacflow.evaluation.replicas import trained_replicas, weigh
 from pacflow.models.hardware import choose_device
 from pacflow.models.inference import Inference
 from pacflow.models.origin import starting_key
 from pacflow.models.stored import StoredModel, starting_backbone
+from pacflow.progress import silent
 from pacflow.storage.home import open_place
 from pacflow.training.fitting import Fitting
 from pacflow.training.loop import Watchers
@@ -38,7 +41,7 @@ def fitting(store: Place, options: dict[str, Any], assignments: list[str]) -> Fi
 
 
 def adapt(job: Fitting) -> Adapted:
-    """The pipeline's training and evaluation, with no record kept."""
+    """The pipeline's training and evaluation of the baseline and the frozen candidate, with no record kept."""
     with tempfile.TemporaryDirectory() as scratch:
 
         def train(job: Fitting) -> StoredModel:
@@ -51,6 +54,14 @@ def adapt(job: Fitting) -> Adapted:
         stages = {"pretrain": settings.pretext != "none", "train": True, "finetune": settings.finetune.steps}
         for stage in filter(stages.get, stages):
             model = train(replace(job, stage=stage, start=model))
-        found = compare(job.snapshot, baseline, Inference(job.store, model, DEVICE), settings.model.frozen)
+        data, models = (
+            job.snapshot.without_answers(),
+            {"baseline": baseline, "adapted": Inference(job.store, model, DEVICE)},
+        )
+        candidates = {
+            name: weigh(data, models[name], trained_replicas(job.store, own, data, job.start, DEVICE, silent))
+            for name, own in (("baseline", settings.baseline()), ("adapted", settings))
+        }
+        found = compare(job.snapshot, *models.values(), rank(candidates))
         adapted = Inference(job.store, model.softened(found["softening"]), DEVICE)
     return Adapted(baseline, adapted if found["choice"]["model"] == "adapted" else baseline, found)

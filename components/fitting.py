@@ -3,9 +3,10 @@
 import json
 import subprocess
 import sys
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from pacflow.components.candidates import step_settings, weights_key
 from pacflow.components.running import Step, keys
 from pacflow.config.cluster import Cluster
 from pacflow.config.settings import Settings, Stage
@@ -16,7 +17,7 @@ from pacflow.models.stored import StoredModel, starting_backbone
 from pacflow.storage.home import open_place
 from pacflow.tracking.live_curve import LiveCurve
 
-VERSION = 3  # raise it when the same settings and data would give other weights
+VERSION = 5  # raise it when the same settings and data would give other weights
 _SHOWN_POINTS = 60
 
 
@@ -27,17 +28,20 @@ class Job:
     stage: Stage
     snapshot: str
     start: str = ""  # the previous stage's model, if there is one
+    continues: bool = False  # with that model's head too
+    left_out: list[str] = field(default_factory=list)  # images whose labels it goes without
 
     def ingredients(self, step: Step) -> list[Any]:
         """Those that every kind of stage depends on."""
-        settings, weights_key = settings_of(step), step.run.plan.weights_key
+        settings = settings_of(step)
         sections = {"seed", "augment", self.stage}
         if settings.model.frozen and settings.adapts:
             sections.add("frozen")
         network = settings.model.model_dump(exclude={"weights"})  # the key stands for them, wherever their file lies
-        return [VERSION, weights_key, network, settings.model_dump(include=sections), keys(self.start)]
+        weights = weights_key(step.run, settings)
+        return [VERSION, weights, network, settings.model_dump(include=sections), keys(self.start), self.left_out]
 
-    def result(self, step: Step, ingredients: list[Any], notes: dict[str, str] | None = None) -> Place:
+    def result(self, step: Step, ingredients: list[Any], notes: dict[str, Any] | None = None) -> Place:
         settings = settings_of(step)
         launches = settings.nodes > 1 or (settings.processes > 1 and settings.trains_backbone(self.stage))
         return step.result(
@@ -54,9 +58,10 @@ class Job:
         start = (
             StoredModel.open(store, open_place(self.start))
             if self.start
-            else starting_backbone(store, settings, plan.weights_key)
+            else starting_backbone(store, settings, weights_key(step.run, settings))
         )
-        fitting = Fitting(store, settings, Snapshot.load(open_place(self.snapshot)), self.stage, start)
+        snapshot = Snapshot.load(open_place(self.snapshot)).without_labels(set(self.left_out))
+        fitting = Fitting(store, settings, snapshot, self.stage, start, self.continues)
         curve = LiveCurve(plan.tracked, step.name)
 
         def show(history: list[dict[str, float]]) -> None:
@@ -70,7 +75,10 @@ class Job:
 
     def _launch(self, step: Step, output: Place) -> dict[str, Any]:
         plan, result = step.run.plan, step.workers / "result.json"
-        starting_backbone(step.run.store, plan.settings, plan.weights_key)  # fetched once, not by every process
+        settings = settings_of(step)
+        starting_backbone(
+            step.run.store, settings, weights_key(step.run, settings)
+        )  # fetched once, not by each process
         worker = [
             "-m",
             "pacflow.components.worker",
@@ -90,7 +98,7 @@ class Job:
     def _on_nodes(self, step: Step, worker: list[str]) -> str | None:
         from pacflow.components.train_job import TrainJobs, manifest
 
-        settings, cluster = step.run.plan.settings, Cluster.around_this_step()
+        settings, cluster = settings_of(step), Cluster.around_this_step()
         assert cluster, "configure allows several nodes only on a cluster"
         size = (settings.nodes, settings.processes) if settings.trains_backbone(self.stage) else (1, 1)
         return TrainJobs().run(manifest(f"pacflow-{step.run.id}-{step.name}", step.run.id, worker, cluster, *size))
@@ -104,5 +112,4 @@ def _on_this_machine(step: Step, worker: list[str]) -> str | None:
 
 
 def settings_of(step: Step) -> Settings:
-    settings = step.run.plan.settings
-    return settings.baseline() if step.name == "baseline" else settings
+    return step_settings(step.run, step.name)

@@ -12,7 +12,7 @@ from pacflow.models.stored import backbone_file, starting_backbone
 from pacflow.registry.versions import RUN, Version
 from pacflow.standalone.spec import SPEC_FILE, ModelSpec
 
-_CACHED_VIEWS = ("plain", "strong", "turns")
+_CACHED_VIEWS = ("plain", "moved", "turns")
 
 
 @dataclass
@@ -36,12 +36,13 @@ def _add(needs: Needs, run: RunFolder) -> None:
     if "prepare" not in results:
         return
     needs.places |= {place.uri for place in results.values()}
-    if "pretrain" in results:
-        needs.places.add((store / "results" / "prepare" / read_result(results["pretrain"].uri).get("snapshot", "")).uri)
+    for step, key in ("pretrain", "snapshot"), ("net-pretrain", "snapshot"), ("choose", "compared_on"):
+        if step in results:
+            needs.places.add((store / "results" / "prepare" / read_result(results[step].uri).get(key, "")).uri)
     specs = [ModelSpec.from_json(file.read()).backbone for p in results.values() if (file := p / SPEC_FILE).exists()]
     specs.append(starting_backbone(store, settings, run.plan.weights_key))
     needs.places |= {backbone_file(store, spec.weights_key).uri for spec in specs}
     folders = [feature_folder(store, spec, view, settings.augment) for spec in specs for view in _CACHED_VIEWS]
     images = {entry.image for entry in Snapshot.load(results["prepare"]).entries}
-    for folder in (pixel_folder(store, settings.model.stored_size), *folders):
+    for folder in (*(pixel_folder(store, spec.stored_size) for spec in specs), *folders):
         needs.images.setdefault(folder.uri, set()).update(images)

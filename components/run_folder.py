@@ -12,11 +12,13 @@ from pacflow.data.store import Place
 from pacflow.storage.home import open_place
 from pacflow.tracking.runs import TrackedRun
 
-FORMAT = 1
+FORMAT = 2
 Kind = Literal["run", "retrain", "study", "cell"]
-TRAINING_STEPS = ("baseline", "pretrain", "train", "finetune")
+_TRIALS = ("baseline", "pretrain", "train", "net-pretrain", "network", "replica")
+_SECOND_STAGES = ("finetune", "network-2", "replica-2")
+TRAINING_STEPS = (*_TRIALS, *_SECOND_STAGES)
 STEPS = (
-    *("configure", "prepare", *TRAINING_STEPS, "evaluate", "analyze"),
+    *("configure", "prepare", "inspect", *_TRIALS, "shortlist", *_SECOND_STAGES, "choose", "evaluate", "analyze"),
     *("register", "gate", "report", "tidy", "record", "summarize"),
 )
 
@@ -51,6 +53,9 @@ class Plan:
     tracked: TrackedRun
     request: Tree  # with all that it inherited
     champion_run: str = ""  # whose work it may build on
+    undecided: list[str] = field(default_factory=list)  # the settings that the inspect step fills in
+    standing: str = ""  # the champion's candidate, while the data are too little changed to try the others again
+    format: int = FORMAT
 
 
 @dataclass(frozen=True)
@@ -113,12 +118,12 @@ class RunFolder:
         return (self.place / "plan.json").exists()
 
     def save_plan(self, plan: Plan) -> None:
-        (self.place / "plan.json").write_json(asdict(plan) | {"settings": plan.settings.model_dump(), "format": FORMAT})
+        (self.place / "plan.json").write_json(asdict(plan) | {"settings": plan.settings.model_dump()})
+        self.plan = plan
 
     @cached_property
     def plan(self) -> Plan:
         saved = (self.place / "plan.json").read_json()
-        del saved["format"]
         parsed = {"settings": Settings.model_validate(saved["settings"]), "tracked": TrackedRun(**saved["tracked"])}
         return Plan(**{"request": {}} | saved | parsed)
 

@@ -28,6 +28,10 @@ class Step:
         self._started = self._saved = time.monotonic()
         self._activity = (self._started, 0)  # when the current one began, and how much was done by then
 
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
     def progress(self, activity: str, done: int, total: int) -> None:
         status, now = self.status, time.monotonic()
         if (activity, total) != (status.note, status.total) or done < status.done:
@@ -43,7 +47,7 @@ class Step:
 
     def save(self) -> None:
         self._saved = time.monotonic()
-        self.status.seconds = self._saved - self._started
+        self.status.seconds = self.seconds
         self.run.save_status(self.name, self.status)
 
     def result(self, kind: str, ingredients: list[Any], make: Callable[[Place], dict[str, Any]]) -> Place:

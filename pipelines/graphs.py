@@ -6,10 +6,12 @@ from typing import Any, NamedTuple
 from kfp import dsl
 
 from pacflow.components.analyze.component import analyze
+from pacflow.components.choose.component import choose
 from pacflow.components.close.component import close
 from pacflow.components.configure.component import configure
 from pacflow.components.evaluate.component import evaluate
 from pacflow.components.gate.component import gate
+from pacflow.components.inspect.component import inspect
 from pacflow.components.plan_study.component import plan_study
 from pacflow.components.prepare.component import prepare
 from pacflow.components.pretrain.component import pretrain
@@ -23,7 +25,7 @@ from pacflow.config.cluster import Cluster
 from pacflow.pipelines.placement import Placer
 
 COMPONENTS = (
-    *(configure, prepare, pretrain, train, evaluate, analyze, register, gate, report, tidy, close),
+    *(configure, prepare, inspect, pretrain, train, choose, evaluate, analyze, register, gate, report, tidy, close),
     *(plan_study, record, summarize),
 )
 # The run form shows no descriptions, so its names explain themselves. Each stands for a setting.
@@ -107,13 +109,28 @@ def study(parallelism: int, cluster: Cluster | None = None, job: str = dsl.PIPEL
 
 
 def _train(add: Placer, run: Any) -> Measured:
-    snapshot = add(prepare(run=run), "decoding").outputs["Output"]
+    prepared = add(prepare(run=run), "decoding").outputs["Output"]
+    snapshot = add(inspect(run=run, snapshot=prepared), "scoring").output
 
-    def fit(name: str, start: Any) -> Any:
-        return add(train(run=run, name=name, snapshot=snapshot, start=start), "training", name).outputs["Output"]
+    def warm_up(name: str) -> Any:
+        return add(pretrain(run=run, snapshot=snapshot, name=name), "training", name).output
 
-    baseline, pretrained = fit("baseline", ""), add(pretrain(run=run, snapshot=snapshot), "training").output
-    adapted = fit("finetune", fit("train", pretrained))
+    def fit(name: str, start: Any, *after: dsl.PipelineTask) -> Any:
+        task = add(train(run=run, name=name, snapshot=snapshot, start=start), "training", name)
+        return task.after(*after).outputs["Output"]
+
+    def weigh(name: str, **models: Any) -> dsl.PipelineTask:
+        return add(choose(run=run, name=name, snapshot=snapshot, baseline=baseline, **models), "scoring", name)
+
+    baseline, pretrained, for_network = fit("baseline", ""), warm_up("pretrain"), warm_up("net-pretrain")
+    adapted, network, replica = fit("train", pretrained), fit("network", for_network), fit("replica", for_network)
+    shortlist = weigh("shortlist", adapted=adapted, network=network, replica=replica)
+    adapted = weigh(
+        "choose",
+        adapted=fit("finetune", adapted, shortlist),
+        network=fit("network-2", network, shortlist),
+        replica=fit("replica-2", replica, shortlist),
+    ).outputs["Output"]
     evaluating = add(evaluate(run=run, snapshot=snapshot, baseline=baseline, adapted=adapted), "scoring")
     analysing = add(analyze(run=run, snapshot=snapshot, pretrained=pretrained, adapted=adapted), "scoring")
     return Measured(snapshot, baseline, adapted, evaluating, analysing)

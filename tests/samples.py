@@ -18,7 +18,8 @@ from pathlib import Path
 import pytest
 from PIL import Image, ImageDraw
 
-from pacflow.config.presets import Sizes, resolve
+from pacflow.config.auto import Sizes
+from pacflow.config.presets import resolve
 from pacflow.config.request import nest
 from pacflow.data.preparation import prepare
 from pacflow.data.survey import survey

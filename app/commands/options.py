@@ -48,6 +48,7 @@ def _request(
     target: Annotated[str | None, _images("A fully labelled target to draw a split from.")] = None,
     shots: Annotated[int | None, Option(help="Labelled images a class to draw from --target (3).")] = None,
     preset: Annotated[str | None, Option(help="auto (the default), fast or paper.")] = None,
+    minutes: Annotated[float | None, Option(help="About how long to take; more time buys accuracy.")] = None,
     backbone: Annotated[str | None, Option(help="alexnet, vgg16, resnet34, convnet or any timm model.")] = None,
     weights: Annotated[str | None, Option(help="pretrained (the default), random, or a weights file.")] = None,
     method: Annotated[
@@ -64,7 +65,7 @@ def _request(
     options = {
         **{f"data.{key}": value for key, value in {**inputs, "target": target, "shots": shots}.items()},
         **{"model.backbone": backbone, "model.weights": weights},
-        **{"name": name, "preset": preset, "method": method, "pretext": pretext, "seed": seed},
+        **{"name": name, "preset": preset, "method": method, "pretext": pretext, "seed": seed, "minutes": minutes},
     }
     return build_request(config, options, assignments or [])
 

@@ -2,6 +2,7 @@ from typing import Any
 
 from kfp.dsl import Metrics
 
+from pacflow.components.candidates import best_adapted, candidate_settings, result_of, weights_key
 from pacflow.components.models import open_model
 from pacflow.components.running import keys, read_result, running
 from pacflow.data.snapshot import Snapshot
@@ -15,7 +16,10 @@ VERSION = 1
 
 def analyze(run: str, snapshot: str, pretrained: str, adapted: str, metrics: Metrics) -> str:
     with running(run, "analyze") as step:
-        store, plan = step.run.store, step.run.plan
+        store, candidate = step.run.store, best_adapted(step.run)
+        settings = candidate_settings(step.run.plan.settings, candidate)
+        if candidate == "network":
+            pretrained = own.uri if (own := result_of(step.run, "net-pretrain")) else ""
         maps = step.run.about.kind != "cell"  # only a report shows them
 
         def make(_: Place) -> dict[str, Any]:
@@ -23,14 +27,14 @@ def analyze(run: str, snapshot: str, pretrained: str, adapted: str, metrics: Met
             from pacflow.models.features import FeatureCache
 
             model = open_model(step, adapted)
-            spec = starting_backbone(store, plan.settings, plan.weights_key)
+            spec = starting_backbone(store, settings, weights_key(step.run, settings))
             start = FeatureCache(store, spec, backbone_file(store, spec.weights_key), model.cache.device, step.progress)
             stages: dict[str, analysis.Embed] = {"start": lambda images: start.features(images).numpy()}
             if pretrained:
                 stages["pretrained"] = open_model(step, pretrained).features
             stages["adapted"] = model.features
             data = Snapshot.load(open_place(snapshot), with_answers=True)
-            return analysis.analyze(data, stages, model.probabilities, plan.settings.seed, maps)
+            return analysis.analyze(data, stages, model.probabilities, settings.seed, maps)
 
         uri = step.result("analyze", [VERSION, keys(snapshot, pretrained, adapted), maps], make).uri
         found = read_result(uri)

@@ -49,7 +49,9 @@ def complete(store: Place, asked: Tree, inherits: bool) -> Completed:
             latest = ModelFolder(store, name).latest.read_json_or({}).get("request", {})
             rules = {section: latest[section] for section in ("gate", "retrain") if section in latest}
             asked = inherited_request(asked, overlay(run.plan.request, rules))
-            choices, champion_run = inherited_choices(asked, run.plan.settings), run.id
+            champion_run = run.id
+            if run.plan.format > 1:  # before that the presets had other recipes, whose parts do not mix with today's
+                choices = inherited_choices(asked, run.plan.settings)
     if inherits and "data" not in without(asked, "data.confined_to"):
         raise UserError(f"{asked.get('name', 'pacflow')} has no champion to take the inputs from. Give those of 'run'.")
     request = with_published_inputs(store.files, with_data_defaults(overlay(choices, asked)))

@@ -4,11 +4,13 @@ from pacflow.components.configure.request import Completed, complete, fit_to_clu
 from pacflow.components.ending import end_run, judge, sweep
 from pacflow.components.run_folder import Plan, RunFolder
 from pacflow.components.running import Step, open_run, running
+from pacflow.config.auto import left_open
 from pacflow.config.cluster import Cluster
 from pacflow.config.presets import resolve
 from pacflow.config.request import flatten, validate, without
 from pacflow.config.settings import Settings
 from pacflow.data.ledger import ModelFolder
+from pacflow.data.packing import CORES
 from pacflow.data.store import content_key
 from pacflow.data.survey import Survey, survey
 from pacflow.models.origin import gpus_here, starting_key
@@ -33,15 +35,17 @@ def _plan(step: Step) -> None:
     run, store, kind = step.run, step.run.store, step.run.about.kind
     fail_quickly()
     completed = complete(store, run.request(), inherits=kind == "retrain")
-    request = fit_to_cluster(completed.request, Cluster.around_this_step())
+    request = fit_to_cluster(completed.request, cluster := Cluster.around_this_step())
     asked = validate(request)
     model = ModelFolder(store, asked.name)
     found = survey(store.files, asked.data, [] if kind == "cell" else model.added_images())
     if reason := _nothing_new(model, completed, found, asked.retrain.min_changes):
         step.status.state, step.status.note = "skipped", reason
         return
-    settings, recipe = resolve(request, found.sizes, gpus_here() if asked.gpus is None else asked.gpus)
-    weights_key = starting_key(store.files, settings)
+    gpus = gpus_here() if asked.gpus is None else asked.gpus
+    settings, recipe = resolve(request, found.sizes, gpus, cluster.cpus if cluster else CORES)
+    weights_key, *_ = [starting_key(store.files, candidate) for candidate in settings.candidates()]
+    undecided = left_open(settings, request)
     run.listing.write_json(vars(found))
 
     with (store / "active").lock():  # gc holds this while it removes things
@@ -55,8 +59,8 @@ def _plan(step: Step) -> None:
             step.status.state, step.status.note = "skipped", "An earlier study ran it."
             return
         cut_short = earlier.plan.tracked if ending and ending.status in ("FAILED", "KILLED") else None
-        tracked = _track(run, settings, recipe, cut_short)
-        run.save_plan(Plan(settings, recipe, weights_key, tracked, completed.asked, completed.champion_run))
+        tracked = _track(run, settings, undecided, recipe, cut_short)
+        run.save_plan(Plan(settings, recipe, weights_key, tracked, completed.asked, completed.champion_run, undecided))
         same.write_json(run.id)
 
 
@@ -75,10 +79,14 @@ def _nothing_new(model: ModelFolder, completed: Completed, found: Survey, needed
     return f"There is no new data for {model.place.name}.{few}"
 
 
-def _track(run: RunFolder, settings: Settings, recipe: str, cut_short: TrackedRun | None) -> TrackedRun:
+def _track(
+    run: RunFolder, settings: Settings, undecided: list[str], recipe: str, cut_short: TrackedRun | None
+) -> TrackedRun:
     tags = {"pacflow.folder": run.place.uri, "pacflow.version": version("pacflow"), "mlflow.note.content": recipe}
     if run.about.job:
         tags["pacflow.kubeflow_run"] = run.about.job
     if cut_short and cut_short.reopen(tags):
         return cut_short
-    return TrackedRun.open(settings.name, f"{settings.name} {run.id}", dict(flatten(settings.in_use())), tags)
+    # MLflow's parameters cannot change, so those that the inspect step may yet decide wait for it.
+    known = without(settings.in_use(), *undecided, *["network"] * settings.network.enabled)
+    return TrackedRun.open(settings.name, f"{settings.name} {run.id}", dict(flatten(known)), tags)

@@ -2,6 +2,7 @@ from typing import Any
 
 from kfp.dsl import ClassificationMetrics, Metrics
 
+from pacflow.components.candidates import findings_of
 from pacflow.components.models import open_model
 from pacflow.components.running import keys, read_result, running
 from pacflow.data.snapshot import Snapshot
@@ -9,22 +10,22 @@ from pacflow.data.store import Place
 from pacflow.evaluation.summary import evaluation_metrics
 from pacflow.storage.home import open_place
 
-VERSION = 2
+VERSION = 3
 
 
 def evaluate(
     run: str, snapshot: str, baseline: str, adapted: str, metrics: Metrics, confusion: ClassificationMetrics
 ) -> str:
     with running(run, "evaluate") as step:
+        weighed = {key: value for key, value in findings_of(step.run, "choose").items() if key != "compared_on"}
 
         def make(_: Place) -> dict[str, Any]:
             from pacflow.evaluation.comparison import compare
 
             data = Snapshot.load(open_place(snapshot), with_answers=True)
-            settings, models = step.run.plan.settings, (open_model(step, baseline), open_model(step, adapted))
-            return compare(data, *models, calibrates=settings.model.frozen and settings.adapts)
+            return compare(data, open_model(step, baseline), open_model(step, adapted), weighed)
 
-        uri = step.result("evaluate", [VERSION, keys(snapshot, baseline, adapted)], make).uri
+        uri = step.result("evaluate", [VERSION, keys(snapshot, baseline, adapted), weighed], make).uri
         evaluation = read_result(uri)
         metrics.metadata.update(evaluation_metrics(evaluation))
         if scores := evaluation["sets"].get(evaluation["headline"]):

@@ -1,4 +1,5 @@
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,16 @@ from pacflow.evaluation.gate import PROMOTIONS, Decision, decide
 from pacflow.evaluation.summary import MEASURES, gate_metrics
 from pacflow.registry import champions
 from pacflow.registry.lookup import find_model
-from pacflow.registry.versions import DECISION, LABELS, REASON, SNAPSHOT, Version, find_version
+from pacflow.registry.versions import (
+    DECISION,
+    ESTIMATE_HIGH,
+    ESTIMATE_LOW,
+    LABELS,
+    REASON,
+    SNAPSHOT,
+    Version,
+    find_version,
+)
 from pacflow.storage.home import open_place
 from pacflow.tracking.webhook import notify
 
@@ -81,7 +91,9 @@ def _challenge(
     store, serving = step.run.store, open_version(champion.uri)
     saved = store / "results" / "prepare" / champion.tags.get(SNAPSHOT, "unknown")
     before = Snapshot.load(saved, with_answers=True) if is_whole(saved) else None
-    decision = decide(gather(store, data, before, serving, open_version(version.uri)), step.run.plan.settings.gate)
+    is_better = float(version.tags.get(ESTIMATE_LOW, 0)) > float(champion.tags.get(ESTIMATE_HIGH, 1))
+    evidence = replace(gather(store, data, before, serving, open_version(version.uri)), estimated_better=is_better)
+    decision = decide(evidence, step.run.plan.settings.gate)
     undone = champions.last_rollback(version.name)
     has_moved_on = undone and decision.outcome == "verified" and undone.tags.get(LABELS) != version.tags[LABELS]
     if version.tags.get(DECISION) == champions.ROLLED_BACK:

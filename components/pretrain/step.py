@@ -1,4 +1,6 @@
-from pacflow.components.fitting import Job
+from typing import Any
+
+from pacflow.components.fitting import Job, settings_of
 from pacflow.components.run_folder import RunFolder
 from pacflow.components.running import Step, is_whole, keys, read_result, running
 from pacflow.data.snapshot import Snapshot
@@ -6,14 +8,21 @@ from pacflow.data.store import content_key
 from pacflow.storage.home import open_place
 
 
-def pretrain(run: str, snapshot: str) -> str:
-    with running(run, "pretrain") as step:
-        settings = step.run.plan.settings
+def pretrain(run: str, snapshot: str, name: str) -> str:
+    plan = RunFolder(run).plan
+    if name == "net-pretrain" and (not plan.settings.network.enabled or plan.standing):
+        return ""
+    with running(run, name) as step:
+        settings = settings_of(step)
         if settings.pretext == "none":
-            step.status.state, step.status.note = "skipped", "no pretext task; --pretext rotation adds one"
+            is_decided = name == "net-pretrain" and "network.pretext" in plan.undecided
+            note = "rotation would teach nothing here" if is_decided else "no pretext task; --pretext rotation adds one"
+            step.status.state, step.status.note = "skipped", note
             return ""
         job, images = Job("pretrain", snapshot), _images(Snapshot.load(open_place(snapshot)))
-        recipe = [settings.pretext, settings.options("pretrain")]
+        recipe: list[Any] = [settings.pretext, settings.options("pretrain")]
+        if settings.model.frozen:  # the adapter's axes are centred by class
+            recipe.append(Snapshot.load(open_place(snapshot)).digest("source", "labeled"))
         origin = {"recipe": content_key(job.ingredients(step), recipe), "snapshot": keys(snapshot)[0]}
         return _champions(step, origin["recipe"], images) or job.result(step, [recipe, images], origin).uri
 
@@ -26,7 +35,7 @@ def _images(snapshot: Snapshot) -> list[list[str]]:
 def _champions(step: Step, recipe: str, images: list[list[str]]) -> str | None:
     """The champion's pretrained model, if it was made in the same way from mostly the same images."""
     store, plan = step.run.store, step.run.plan
-    status = RunFolder.named(store, plan.champion_run).statuses().get("pretrain") if plan.champion_run else None
+    status = RunFolder.named(store, plan.champion_run).statuses().get(step.name) if plan.champion_run else None
     if not status or not status.result or not is_whole(store / status.result):
         return None
     made = read_result((store / status.result).uri)

@@ -1,3 +1,4 @@
+from pacflow.components.candidates import candidate_settings
 from pacflow.components.running import keys, read_result, running
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.snapshot import Snapshot
@@ -11,17 +12,20 @@ def register(run: str, snapshot: str, baseline: str, adapted: str, evaluation: s
         plan, evaluated, data = step.run.plan, read_result(evaluation), Snapshot.load(open_place(snapshot))
         choice = evaluated["choice"]
         is_baseline = choice["model"] == "baseline"
-        settings = plan.settings.baseline() if is_baseline else plan.settings
+        settings = candidate_settings(plan.settings, evaluated["candidate"])
         folder = open_place(baseline if is_baseline else adapted)
         tags = {
             "method": settings.method,
             "pretext": settings.pretext,
             "backbone": settings.model.backbone,
+            "candidate": evaluated["candidate"],
             "choice": choice["reason"],
             versions.SNAPSHOT: keys(snapshot)[0],
             versions.LABELS: data.digest("labeled"),
             versions.RUN: step.run.id,
         }
+        if (own := evaluated["candidates"].get(evaluated["candidate"])) and (found := own["estimate"])["checked"]:
+            tags |= {versions.ESTIMATE_LOW: str(found["low"]), versions.ESTIMATE_HIGH: str(found["high"])}
         model = StoredModel.open(step.run.store, folder).softened(evaluated["softening"])
         with ModelFolder(step.run.store, settings.name).editing() as ledger:  # and no two runs take one number
             version, is_new = versions.register(plan.tracked, settings.name, model, folder.name, tags)

@@ -1,10 +1,13 @@
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from kfp.dsl import HTML
 
+from pacflow.components.candidates import STEPS_OF, candidate_settings, further_steps
 from pacflow.components.findings import Results
 from pacflow.components.running import running
+from pacflow.config.presets import describe_training
 from pacflow.config.request import flatten
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.shards import pixel_shards
@@ -20,6 +23,7 @@ def report(run: str, registration: str, decision: str, page: HTML) -> None:
         findings = Findings(
             name=plan.settings.name,
             recipe=plan.recipe,
+            candidates=_candidates(results),
             settings=dict(flatten(plan.settings.in_use())),
             data=results.data,
             histories=results.histories,
@@ -39,6 +43,7 @@ def report(run: str, registration: str, decision: str, page: HTML) -> None:
         tags = {
             "pacflow.model": version["uri"],
             "pacflow.registered": chosen,
+            "pacflow.candidate": results.evaluation["candidate"],
             "pacflow.gate": gate["decision"],
             "pacflow.accuracy_on": accuracy_on or "not measured",
         }
@@ -50,6 +55,7 @@ def report(run: str, registration: str, decision: str, page: HTML) -> None:
                 "champion": gate["is_champion"],
                 "gate": {key: gate[key] for key in ("decision", "title", "reason")},
                 "registered": chosen,
+                "candidate": results.evaluation["candidate"],
                 "accuracy_on": accuracy_on,
                 "verdict": ". ".join(verdict(results.evaluation, gate["holdout"])),
                 "metrics": results.metrics,
@@ -57,3 +63,15 @@ def report(run: str, registration: str, decision: str, page: HTML) -> None:
         )
         latest = {"run": folder.id, "request": plan.request, "listing": folder.listing.read_json()}
         ModelFolder(folder.store, plan.settings.name).latest.write_json(latest)
+
+
+def _candidates(results: Results) -> dict[str, dict[str, Any]]:
+    found = {}
+    for name, weighed in results.evaluation["candidates"].items():
+        settings = candidate_settings(results.run.plan.settings, name)
+        recipe = describe_training(settings)
+        if name == "network" and (more := further_steps(results.run, "network")):
+            recipe += f", then {more:,} more"
+        seconds = sum(status.seconds for step, status in results.statuses.items() if step in STEPS_OF[name])
+        found[name] = {"recipe": recipe, "seconds": seconds, **weighed["estimate"]}
+    return found

@@ -5,7 +5,7 @@ from pacflow.components.declaration import component
 
 @component
 def train(run: str, name: str, snapshot: str, start: str, metrics: Output[Metrics]) -> str:
-    """Train S+T (`name` is baseline) or the run's method (train, then finetune), from `start`. Returns the model."""
+    """One stage of one candidate, from `start`: `name` is the step's, such as baseline or train. Returns the model."""
     from pacflow.components.train.step import train
 
     return train(run, name, snapshot, start, metrics)

@@ -1,6 +1,7 @@
 import pytest
 
-from pacflow.config.presets import Sizes, resolve
+from pacflow.config.auto import Sizes, left_open, shared_steps
+from pacflow.config.presets import resolve
 from pacflow.config.request import nest
 
 
@@ -46,6 +47,39 @@ def test_the_user_overrides_the_preset():
     settings = resolved({"model.backbone": "resnet18", "model.image_size": 96, "train.steps": 7, "pretext": "rotation"})
     assert (settings.model.frozen, settings.model.stored_size, settings.train.steps) == (True, 96, 7)
     assert settings.pretext == "rotation"
+
+
+def test_only_an_open_request_gets_a_second_candidate():
+    assert resolved({}).network.enabled and resolved({"seed": 1, "augment.flip": False}).network.enabled
+    for values in {"preset": "fast"}, {"preset": "paper"}, {"method": "mme"}, {"model.backbone": "resnet18"}:
+        assert not resolved(values).network.enabled
+    assert resolved({}, gpus=1).network.train.steps > resolved({}).network.train.steps
+
+
+def test_the_network_follows_what_the_user_sets_and_the_images_decide_only_the_rest():
+    values = {"augment.flip": False, "train.steps": 7, "pretext": "moco", "network.augment.color": False}
+    settings = resolved(values)
+    network = settings.of_network()
+    assert (network.augment.flip, network.train.steps, network.pretext) == (False, 7, "moco")
+    assert (settings.network.more_steps, network.augment.color, settings.augment.color) == (0, False, True)
+    assert set(left_open(settings, nest(values))) == {
+        *("augment.turn", "augment.color", "network.augment.turn", "network.pretrain.steps"),
+        *("network.model.image_size", "network.model.stored_size"),
+    }
+
+
+def test_logged_settings_give_the_same_settings_and_leave_nothing_open():
+    settings = resolved({"pretext": "moco"})
+    assert resolve(settings.in_use(), Sizes(9, 9, 9), 0)[0] == settings
+    assert left_open(settings, settings.in_use()) == []
+
+
+def test_more_minutes_buy_a_larger_model_and_more_steps():
+    short, middling, long = (resolved({"minutes": minutes}).model for minutes in (1, 10, 60))
+    assert short.image_size < middling.image_size == long.image_size
+    assert short.backbone == middling.backbone != long.backbone
+    pretraining, trial, further = shared_steps(10_000).values()
+    assert pretraining + 2 * trial + 2 * further == pytest.approx(10_000, abs=5)
 
 
 def test_random_weights_are_not_frozen():

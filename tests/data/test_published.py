@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from pacflow.config.presets import Sizes, resolve
+from pacflow.config.auto import Sizes
+from pacflow.config.presets import resolve
 from pacflow.data.files import Files
 from pacflow.data.published import with_published_inputs
 from pacflow.errors import UserError

@@ -95,3 +95,19 @@ def test_turns_are_taken_after_the_flip():
     turns = view(IMAGES.repeat(8, 1, 1, 1), "turns")
     for turn in range(4):
         assert torch.equal(turns[:, turn], turns[:, 0].rot90(turn, dims=(2, 3)))
+
+
+def test_padding_reflects_as_torch_does():
+    image = torch.arange(3 * 36, dtype=torch.uint8).view(1, 3, 6, 6)
+    assert torch.equal(ops.pad(image, 2), torch.nn.functional.pad(image, [2] * 4, mode="reflect"))
+
+
+def test_turns_and_flips_give_all_eight_orientations():
+    images = torch.arange(3 * 400).to(torch.uint8).view(1, 3, 20, 20).repeat(200, 1, 1, 1)
+    assert [len(view(images, "weak", turn=turn).unique(dim=0)) for turn in (False, True)] == [2, 8]
+
+
+def test_recolouring_makes_negatives_of_some_and_obeys_the_colour_family():
+    black, plain = torch.zeros(400, 3, 20, 20, dtype=torch.uint8), {"randaugment": False, "jitter": False}
+    assert view(black, "strong", recolor=0.5, **plain).float().mean() / 255 == pytest.approx(0.25, abs=0.06)
+    assert not view(black, "strong", recolor=0.5, color=False, **plain).any()

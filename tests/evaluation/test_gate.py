@@ -110,10 +110,17 @@ def test_drift_is_one_without_a_shift_and_more_with_one():
     assert compare_features(seen, other)["far_share"] > 0.1
 
 
-def test_softening_brings_confidence_down_to_agreement_and_changes_no_class():
+def test_a_clearly_higher_estimate_may_overturn_the_champion():
+    upheaval = replace(CALM, unlabeled=answers(TRUTH, TRUTH + 1))
+    assert [outcome(replace(upheaval, estimated_better=better)) for better in (False, True)] == [
+        "rejected",
+        "unverified",
+    ]
+
+
+def test_softening_brings_confidence_down_to_the_estimate_and_changes_no_class():
     adapted = softened(np.random.default_rng(0).dirichlet([1] * 4, 1000), 0.1)
-    baseline = np.concatenate([adapted[:800], np.roll(adapted[800:], 1, axis=1)])
-    after = softened(adapted, softening(adapted, baseline))
+    after = softened(adapted, softening(adapted, 0.8))
     assert after.max(axis=1).mean() == pytest.approx(0.8, abs=0.01)
     assert (after.argmax(axis=1) == adapted.argmax(axis=1)).all()
-    assert softened(adapted, softening(adapted, adapted)).max(axis=1).mean() == pytest.approx(0.97, abs=0.01)
+    assert softened(adapted, softening(adapted, 1)).max(axis=1).mean() == pytest.approx(0.97, abs=0.01)

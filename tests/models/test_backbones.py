@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import timm
@@ -8,11 +10,13 @@ from samples import fitting, inputs, settings_for
 
 from pacflow.errors import RunError, UserError
 from pacflow.methods.source_and_target import SourceAndTarget
+from pacflow.models.export import export
 from pacflow.models.features import FeatureCache
 from pacflow.models.origin import architecture_of_file, starting_key
-from pacflow.models.stored import backbone_file, starting_backbone
-from pacflow.standalone.backbone import build_architecture
+from pacflow.models.stored import StoredModel, backbone_file, starting_backbone
+from pacflow.standalone.backbone import Backbone, build_architecture
 from pacflow.standalone.classifier import Head
+from pacflow.training.loop import Watchers
 from pacflow.training.optimization import build_optimizer
 
 
@@ -96,3 +100,31 @@ def test_skipping_unread_tokens_changes_no_feature(name):
     ours.load_state_dict(plain.state_dict())
     images = torch.randn(2, 3, 32, 32)
     torch.testing.assert_close(ours(images), plain(images))
+
+
+def test_a_transformer_gives_its_class_token_at_several_depths_and_exports_so(store, task, tmp_path):
+    values = {"model.backbone": "vit_tiny_patch16_224", "model.weights": "random", "model.image_size": 32}
+    job = fitting(store, inputs(task) | values | {"model.frozen": True, "model.layers": 3, "train.steps": 3})
+    job.run(store / "model", Watchers())
+    model = StoredModel.open(store, store / "model")
+    backbone = Backbone(replace(model.spec.backbone, bf16=False), model.backbone_file.fetch()).eval()
+    images, seen = 255 * torch.rand(2, 3, 32, 32), []
+    found = backbone(images)
+    for block in backbone.network.blocks:
+        block.register_forward_hook(lambda _, __, tokens: seen.append(backbone.network.norm(tokens[:, 0])))
+    last = backbone.network(backbone.normalize(images))
+    torch.testing.assert_close(found, torch.cat([last, seen[9], seen[7]], dim=1))
+    assert (
+        torch.cosine_similarity(Backbone(model.spec.backbone, model.backbone_file.fetch())(images), found).min() > 0.999
+    )
+    assert model.classifier().adapter(found).shape == (2, 192)
+    export(model, tmp_path / "exported", with_onnx=True)  # which compares ONNX Runtime's answers with PyTorch's
+
+
+def test_a_resnet_without_its_last_stage_takes_the_whole_networks_weights(store, tmp_path):
+    state = torchvision.models.resnet18().state_dict()
+    save_file(state, tmp_path / "mine.safetensors")
+    spec = start(store, "resnet18_3stage", tmp_path / "mine.safetensors")
+    stored = load(backbone_file(store, spec.weights_key).read())
+    assert (spec.width, {name.partition(".")[0] for name in state.keys() - stored.keys()}) == (256, {"layer4", "fc"})
+    assert torch.equal(stored["layer3.1.conv2.weight"], state["layer3.1.conv2.weight"])

@@ -18,7 +18,9 @@ from pacflow.storage.home import open_store
 
 CLUSTER = {"image": "team/pacflow:1", "gpus": 2, "scratch": "50Gi", "volumes": {"images": "/images"}}
 CLUSTER |= {"tolerations": [{"key": "gpu", "operator": "Exists"}], "node_selector": {"pool": "gpu"}}
-TRAINING, SCORING = {"pretrain", "baseline", "train", "finetune"}, {"evaluate", "analyze", "gate"}
+NETWORK = {"net-pretrain", "network", "replica", "network-2", "replica-2"}
+TRAINING = {"pretrain", "baseline", "train", "finetune", *NETWORK}
+SCORING = {"inspect", "shortlist", "choose", "evaluate", "analyze", "gate"}
 
 
 class Spec:
@@ -98,7 +100,9 @@ def test_the_order_and_the_exit_handler(spec):
     last = tasks["summarize" if spec.kind == "study" else "close"]
     assert last["triggerPolicy"]["strategy"] == "ALL_UPSTREAM_TASKS_COMPLETED"
     assert set(tasks["record" if spec.kind == "study" else "register"]["dependentTasks"]) >= {"evaluate", "analyze"}
-    assert "pretrain" not in tasks["baseline"]["dependentTasks"]
+    waits_for = {name: set(task.get("dependentTasks", ())) for name, task in tasks.items()}
+    assert waits_for["baseline"] == waits_for["pretrain"] == waits_for["net-pretrain"]  # so they train side by side
+    assert waits_for["network"] == waits_for["replica"] != waits_for["train"]
     assert ("parallelismLimit" in spec.text) == (spec.kind == "study")
 
 

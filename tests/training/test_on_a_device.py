@@ -22,6 +22,7 @@ CASES = {
     **{name: (["pretrain"], {"pretext": name, "moco.queue": 16}) for name in ("rotation", "moco", "simsiam")},
     "vat": (["train"], {"consistency.perturbation": "vat"}),
     "auxiliaries": (["train"], {"method": "mme", "auxiliary": "rotation consistency"}),
+    "network": (["train"], {"consistency.one_pass": True, "consistency.balance": 1, "augment.padding": 0.1}),
     "auto": (
         ["pretrain", "train", "finetune"],
         {"model.frozen": True, "pretext": "rotation", "finetune.steps": 3, "consistency.alignment": 0.5},

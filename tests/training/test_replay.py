@@ -14,6 +14,10 @@ CASES = {
     "pac": ("train", {"consistency.threshold": 0.35, "consistency.warmup_share": 0.3}),
     "s+t": ("train", {**ADAMW, "method": "s+t"}),
     "smoothed": ("train", {"model.frozen": True, "consistency.relabelings": 2}),
+    "network": (
+        "train",
+        {f"consistency.{name}": 1 for name in ("one_pass", "hard", "balance")} | {"consistency.threshold": 0.3},
+    ),
     "rotation": ("pretrain", {"pretrain.steps": 30}),
     **{name: ("train", {"method": name}) for name in ("mme", "dann", "adr", "ape", "cdac", "biat", "sla")},
     "adamatch": ("train", {"method": "adamatch", "auxiliary": "rotation"}),

@@ -4,13 +4,10 @@ from pacflow.config.request import Tree, flatten, overlay, without
 from pacflow.config.settings import Settings
 
 # Unless the user set them, these are decided afresh: they follow the amount of data, or the hardware.
-_FOLLOW_THE_DATA = (
-    *("train.steps", "frozen.whiten"),
-    *("consistency.smoothing", "consistency.neighbours", "consistency.alignment"),
-)
+_FOLLOW_THE_DATA = ("train.steps", "consistency.neighbours", "consistency.alignment")
 _HARDWARE = ("gpus", "processes", "nodes")
 _RECIPE = (
-    *("preset", "method", "pretext", "consistency.perturbation"),
+    *("preset", "method", "pretext", "consistency.perturbation", "minutes", "network.enabled"),
     *("model.backbone", "model.weights", "model.frozen", "model.image_size"),
 )
 _SPLIT = ("data.target", "data.shots", "data.validation_shots", "data.test_share")
@@ -31,4 +28,5 @@ def inherited_choices(request: Tree, champion: Settings) -> Tree:
     before, now = dict(flatten(champion.model_dump())), dict(flatten(request))
     if any(str(now[key]).lower() != str(before[key]).lower() for key in _RECIPE if key in now):
         return {}
-    return without(champion.in_use(), "data", *_FOLLOW_THE_DATA, *_HARDWARE, "finetune.steps")
+    followed = [f"network.{key}" for key in now if not key.startswith("model.")]
+    return without(champion.in_use(), "data", *_FOLLOW_THE_DATA, *_HARDWARE, "finetune.steps", *followed)

@@ -31,10 +31,15 @@ class ConsistencySettings(Section):
     labeled_view: Literal["weak", "strong"] = Field("strong", description="How labelled images are shown.")
     warmup_share: float = Field(0.0, ge=0, lt=1, description="Share of the steps that use labelled images alone.")
     sharpen: float = Field(1.0, ge=1, description="Pseudo-labels are raised to this power; 1 leaves them as they are.")
+    label_smoothing: float = Field(0.0, ge=0, lt=1, description="Share of a given label that goes to all classes.")
+    hard: bool = Field(False, description="Learn each confident pseudo-label's likeliest class alone.")
+    balance: float = Field(0.0, ge=0, le=1, description="How far to favour the classes that were lately guessed least.")
+    one_pass: bool = Field(False, description="Put labelled and unlabelled images through the network together.")
+    refinements: int = Field(0, ge=0, description="Rounds in which all the other images decide each pseudo-label.")
     smoothing: float = Field(0.0, ge=0, lt=1, description="How much of a pseudo-label comes from similar images.")
     neighbours: int = Field(10, ge=1, description="Similar images that smoothing joins each image to.")
-    alignment: float = Field(0.0, ge=0, le=1, description="How far smoothed labels even out nearly even classes.")
-    relabelings: int = Field(6, ge=1, description="How many times smoothed pseudo-labels are worked out.")
+    alignment: float = Field(0.0, ge=0, le=1, description="How far shared labels even out nearly even classes.")
+    relabelings: int = Field(6, ge=1, description="How many times shared pseudo-labels are worked out.")
 
 
 class VatSettings(Section):

@@ -1,16 +1,14 @@
 """Named recipes, and the one place where what the user left open is decided."""
 
 import math
-from typing import NamedTuple
 
+from pacflow.config.auto import Sizes, frozen_recipe, network_recipe
 from pacflow.config.datasets import DATASETS
 from pacflow.config.request import Tree, overlay, validate
-from pacflow.config.settings import Settings
+from pacflow.config.settings import NetworkSettings, Settings
 from pacflow.errors import UserError
 
 PAPER_WEIGHTS = {"resnet34": "resnet34.tv_in1k", "vgg16": "vgg16.tv_in1k"}
-SMALL_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
-LARGE_BACKBONE = "vit_base_patch14_dinov2.lvd142m"
 
 _PAPER: dict[str, Tree] = {
     "alexnet": {
@@ -36,47 +34,6 @@ _PRETRAINING: dict[str, Tree] = {
     },
 }
 _SHORT_RUN = 5000  # steps, below which the published ramps and warm-ups would never end, and are shortened to match
-_ADAPTER_LOOP = {
-    "optimizer": "adamw",
-    "schedule": "cosine",
-    "batch_size": 64,
-    "learning_rate": 0.001,
-    "head_learning_rate": 0.003,
-    "weight_decay": 0.01,
-}
-_FROZEN: Tree = {
-    "pretext": "none",
-    "model": {"frozen": True},
-    "pretrain": {**_ADAPTER_LOOP, "steps": 200},
-    "train": {**_ADAPTER_LOOP, "validate_every": 50},
-    "finetune": {
-        **_ADAPTER_LOOP,
-        "batch_size": 32,
-        "learning_rate": 0.00001,
-        "head_learning_rate": 0.0001,
-        "validate_every": 100,
-    },
-    "consistency": {
-        "threshold": 0.5,
-        "unlabeled_ratio": 4,
-        "labeled_view": "weak",
-        "warmup_share": 0.15,
-        "sharpen": 3,
-        "smoothing": 0.9,
-    },
-}
-# The most images that each size suits, so that a laptop's pass over them stays near a quarter of an hour.
-_CPU_SIZES = {224: 10_000, 168: 20_000, 126: math.inf}
-_FAST_SIZE = 154  # at 126 px, thin lines vanish and sketches lose five points
-_FINETUNING_STEPS = 1000
-_MANY_CLASSES = 20  # among fewer, one class that is truly a little rarer cannot be told from confusion
-_FEW_PER_CLASS = 15  # with fewer unlabelled images a class, most of an image's ten neighbours are of other classes
-
-
-class Sizes(NamedTuple):
-    images: int
-    unlabeled: int
-    classes: int
 
 
 def with_data_defaults(request: Tree) -> Tree:
@@ -85,19 +42,14 @@ def with_data_defaults(request: Tree) -> Tree:
     return overlay(paper, request) if request.get("preset") == "paper" else request
 
 
-def resolve(request: Tree, sizes: Sizes, gpus: int) -> tuple[Settings, str]:
+def resolve(request: Tree, sizes: Sizes, gpus: int, cores: int = 2) -> tuple[Settings, str]:
     """The full settings for a request, and a sentence that says what was chosen."""
     asked = validate(request)
     given = asked.model.model_fields_set
     from_scratch = asked.model.weights == "random" or asked.model.backbone == "convnet"
     could_freeze = asked.preset != "paper" and not from_scratch and not asked.needs_pixels
     frozen = asked.model.frozen if "frozen" in given else could_freeze
-    if frozen:
-        backbone = LARGE_BACKBONE if gpus and asked.preset == "auto" else SMALL_BACKBONE
-        backbone = asked.model.backbone if "backbone" in given else backbone
-        recipe = overlay(_FROZEN, {"model": {"backbone": backbone}}, _frozen_budget(asked, backbone, sizes, gpus))
-    else:
-        recipe = _paper_recipe(asked)
+    recipe = frozen_recipe(asked, sizes, gpus, cores) if frozen else _paper_recipe(asked)
     if asked.model.backbone == "convnet":
         recipe = overlay(recipe, {"model": {"weights": "random", "image_size": 32}})
     if asked.method != "pac":
@@ -106,6 +58,7 @@ def resolve(request: Tree, sizes: Sizes, gpus: int) -> tuple[Settings, str]:
     if (perturbation := asked.consistency.perturbation) in ("randaugment", "jitter"):
         recipe = overlay(recipe, {"augment": {name: name == perturbation for name in ("randaugment", "jitter")}})
 
+    recipe = overlay(recipe, network_recipe(asked, request, sizes, gpus))
     so_far = validate(overlay(recipe, request))
     model, recipe = so_far.model, overlay(recipe, _ramps(so_far.train.steps))
     margin = 1 if frozen else 8 / 7
@@ -114,7 +67,7 @@ def resolve(request: Tree, sizes: Sizes, gpus: int) -> tuple[Settings, str]:
         overlay(recipe, {"gpus": gpus, "processes": max(1, gpus), "model": {"stored_size": stored}}, request)
     )
     _refuse_contradictions(settings)
-    return settings, _describe(settings, sizes.images)
+    return settings, describe(settings, sizes.images)
 
 
 def _refuse_contradictions(settings: Settings) -> None:
@@ -127,6 +80,14 @@ def _refuse_contradictions(settings: Settings) -> None:
         raise UserError(f"{method} is consistency training already. Take consistency out of auxiliary.")
     if settings.model.stored_size < settings.model.image_size:
         raise UserError(f"model.stored_size must be at least model.image_size, which is {settings.model.image_size}.")
+    if settings.model.layers > 1 and not (settings.model.frozen and settings.model.backbone.startswith("vit_")):
+        raise UserError("model.layers above 1 needs a frozen vision transformer. Leave it out.")
+    if settings.minutes and not settings.model.frozen:
+        raise UserError("--minutes cannot shorten a recipe that trains the whole backbone. Set train.steps instead.")
+    if settings.network.enabled:
+        if not settings.replicas or settings.network.model.frozen:
+            raise UserError("network.enabled needs replicas above 0, and network.model.frozen false.")
+        _refuse_contradictions(settings.of_network().model_copy(update={"network": NetworkSettings(), "minutes": None}))
     if settings.gpus and settings.processes != settings.gpus:
         raise UserError("On GPUs there is one process for each. Set gpus, and leave processes out.")
 
@@ -153,27 +114,13 @@ def _ramps(steps: int) -> Tree:
     return {"adversary": {"ramp_steps": steps}, "cdac": {"ramp_steps": 2 * steps}, "sla": sla}
 
 
-def _frozen_budget(asked: Settings, backbone: str, sizes: Sizes, gpus: int) -> Tree:
-    size = _FAST_SIZE
-    if asked.preset != "fast":
-        size = next(size for size, most in _CPU_SIZES.items() if gpus or sizes.images <= most)
-    if "patch14" not in backbone:
-        size = 32 * round(size / 32)
-    strong_images = 4096 if gpus else 128 if asked.preset == "fast" else 256
-    consistency: Tree = {"alignment": 0.5} if sizes.classes >= _MANY_CLASSES else {}
-    if sizes.unlabeled < _FEW_PER_CLASS * sizes.classes:
-        consistency = {"smoothing": 0.5, "neighbours": 3}
-    return {
-        "model": {"image_size": size},
-        # Among very few classes, the widest directions are those that tell them apart.
-        "frozen": {"strong_images": strong_images, "whiten": round(0.04 * min(5, max(0, sizes.classes - 1)), 2)},
-        "train": {"steps": max(400, sizes.images // 10, 10 * sizes.classes)},  # every image and label, many times
-        "finetune": {"steps": _FINETUNING_STEPS if gpus and asked.preset == "auto" else 0},
-        "consistency": consistency,
-    }
+def describe(settings: Settings, images: int) -> str:
+    hardware = {0: "the CPU", 1: "a GPU"}.get(settings.gpus or 0, f"{settings.gpus} GPUs")
+    rival = f" It is weighed against {settings.network.model.backbone}, trained whole." * settings.network.enabled
+    return f"Preset {settings.preset}, for {images:,} images on {hardware}: {describe_training(settings)}.{rival}"
 
 
-def _describe(settings: Settings, images: int) -> str:
+def describe_training(settings: Settings) -> str:
     model = settings.model
     pretraining = (
         "" if settings.pretext == "none" else f"{settings.pretrain.steps:,} steps of {settings.pretext}, then "
@@ -181,9 +128,7 @@ def _describe(settings: Settings, images: int) -> str:
     finetuning = f", then {settings.finetune.steps:,} that fine-tune the backbone" if settings.finetune.steps else ""
     method = "BiAT (a reconstruction)" if settings.method == "biat" else settings.method.upper()
     method += "".join(f" with {name}" for name in [*settings.auxiliary, *(["VAT"] if settings.uses_vat else [])])
-    hardware = {0: "the CPU", 1: "a GPU"}.get(settings.gpus or 0, f"{settings.gpus} GPUs")
     return (
-        f"Preset {settings.preset}, for {images:,} images on {hardware}: "
         f"{model.backbone} at {model.image_size} px, {'frozen under an adapter' if model.frozen else 'trained whole'}; "
-        f"{pretraining}{settings.train.steps:,} steps of {method}{finetuning}."
+        f"{pretraining}{settings.train.steps:,} steps of {method}{finetuning}"
     )

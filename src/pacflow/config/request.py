@@ -18,7 +18,7 @@ from pacflow.errors import UserError
 
 Tree = dict[str, Any]
 Parsed = TypeVar("Parsed", bound=BaseModel)
-_RIVALS = OPTIONAL_SECTIONS - {"consistency"}  # seldom what was meant
+_RIVALS = OPTIONAL_SECTIONS - {"consistency"} | {"network"}  # seldom what was meant
 _NAME_RULE = "use letters, digits, spaces and . _ + -"
 
 

@@ -12,6 +12,7 @@ Preset = Literal["auto", "fast", "paper"]
 Stage = Literal["pretrain", "train", "finetune"]
 INPUTS = ("source", "labeled", "unlabeled", "target", "validation", "test")
 LOCATIONS = {f"data.{name}" for name in (*INPUTS, "root")}
+NETWORK_SECTIONS = ("model", "augment", "pretrain", "train", "consistency")
 NAME = r"^\w[\w .+-]{0,99}$"
 
 
@@ -62,6 +63,8 @@ class ModelSettings(Section):
     backbone: str = Field("resnet34", description="alexnet, vgg16, resnet34, convnet or any timm model.")
     weights: str = Field("pretrained", description="pretrained, random, or a weights file.")
     frozen: bool = Field(False, description="Keep the backbone fixed, cache its features and train an adapter on them.")
+    layers: int = Field(1, ge=1, le=6, description="Depths of a frozen vision transformer that give features.")
+    bf16: bool = Field(False, description="Run the backbone in bfloat16 on a CPU that has instructions for it.")
     image_size: int = Field(224, ge=8, le=1024, description="Side of the backbone's input, in pixels.")
     stored_size: int = Field(256, ge=8, le=1200, description="Side that images are decoded to, before cropping.")
     adapter_width: int = Field(128, ge=1, description="Hidden width of the adapter over a frozen backbone.")
@@ -71,10 +74,14 @@ class ModelSettings(Section):
 
 class AugmentSettings(Section):
     flip: bool = Field(True, description="Mirror images. Turn off for digits and text.")
+    turn: bool = Field(False, description="Give images quarter turns. Suits those that have no upright.")
+    padding: float = Field(0.0, ge=0, le=0.5, description="Mirrored border to crop from, as a share of the side.")
     geometry: bool = Field(True, description="Rotate, shear and shift.")
+    reach: float = Field(1.0, gt=0, le=1, description="How far to rotate, shear and shift; 1 is 27° or 27% at most.")
     color: bool = Field(
         True, description="Change hue and saturation, solarise, equalise. Turn off if colour is a clue."
     )
+    recolor: float = Field(0.0, ge=0, le=1, description="Chance of any hue at all, and half as often of a negative.")
     tone: bool = Field(True, description="Change brightness, contrast and sharpness, and posterise.")
     cutout: float = Field(16 / 224, ge=0, le=1, description="Side of the grey square, as a share of the image's.")
     randaugment: bool = Field(True, description="Use RandAugment in the strong view.")
@@ -82,7 +89,7 @@ class AugmentSettings(Section):
 
 
 class FrozenSettings(Section):
-    strong_images: int = Field(256, ge=0, description="Images whose strong view goes through the backbone.")
+    strong_images: int = Field(256, ge=0, description="Images whose augmented view goes through the backbone.")
     rotated_images: int = Field(128, ge=1, description="Images of each domain whose turns go through the backbone.")
     blend: float = Field(0.7, ge=0, lt=1, description="How much of another image's features a strong view takes on.")
     whiten: float = Field(0.2, ge=0, le=0.5, description="How far to even out the target's variance; 0.5 is fully.")
@@ -95,6 +102,7 @@ class LoopSettings(Section):
     learning_rate: float = Field(0.001, ge=0, description="For the backbone or the adapter.")
     head_learning_rate: float = Field(0.01, gt=0, description="For the head, and fc6 and fc7 of AlexNet and VGG.")
     weight_decay: float = Field(0.0005, ge=0, description="On every trained weight.")
+    ramp_share: float = Field(0.0, ge=0, lt=1, description="Share of the steps over which the rates rise from 0.")
     schedule: Literal["inverse", "cosine"] = Field("inverse", description="(1 + step / 10000)^-0.75, or a cosine to 0.")
 
 
@@ -109,6 +117,21 @@ class TrainSettings(LoopSettings):
 class FinetuneSettings(TrainSettings):
     steps: int = Field(0, ge=0, description="Steps that train a frozen backbone itself, after its adapter; 0 for none.")
     share: float = Field(1 / 3, gt=0, le=1, description="Share of the backbone's weights to train, from its end.")
+
+
+class NetworkSettings(Section):
+    """The second candidate of `auto`. Its sections are those of the first, which it also follows where they are set."""
+
+    enabled: bool = Field(False, description="Also train a small network whole, and keep the better model.")
+    pretext: methods.Pretext = Field("rotation", description="Its pretraining: rotation, moco, simsiam or none.")
+    more_steps: int = Field(
+        0, ge=0, description="Steps after its trial, if it may still win; twice as many if it leads."
+    )
+    model: ModelSettings = ModelSettings()
+    augment: AugmentSettings = AugmentSettings()
+    pretrain: PretrainSettings = PretrainSettings()
+    train: TrainSettings = TrainSettings()
+    consistency: methods.ConsistencySettings = methods.ConsistencySettings()
 
 
 class GateSettings(Section):
@@ -132,6 +155,8 @@ class Settings(Section):
     pretext: methods.Pretext = Field("rotation", description="Pretraining: rotation, moco, simsiam or none.")
     auxiliary: list[Literal["consistency", "rotation"]] = Field([], description="Losses to add to the method's own.")
     seed: int = Field(0, ge=0, lt=2**31, description="Decides the split, the batches and every random weight.")
+    minutes: float | None = Field(None, gt=0, le=10_000, description="About how long a run may take.")
+    replicas: int = Field(0, ge=0, le=10, description="Copies trained without some labels, to estimate accuracy.")
     gpus: int | None = Field(None, ge=0, description="GPUs to train on; by default one, if there is any.")
     processes: int = Field(1, ge=1, description="Processes that share each batch; by default one for each GPU.")
     nodes: int = Field(1, ge=1, description="Machines that train together on a cluster, each with that many GPUs.")
@@ -145,6 +170,7 @@ class Settings(Section):
     train: TrainSettings = TrainSettings()
     finetune: FinetuneSettings = FinetuneSettings()
     consistency: methods.ConsistencySettings = methods.ConsistencySettings()
+    network: NetworkSettings = NetworkSettings()
     vat: methods.VatSettings = methods.VatSettings()
     entropy: methods.EntropySettings = methods.EntropySettings()
     adversary: methods.AdversarySettings = methods.AdversarySettings()
@@ -183,7 +209,10 @@ class Settings(Section):
 
     def in_use(self) -> dict[str, Any]:
         """Every setting but those of other methods."""
-        return self.model_dump(exclude=methods.OPTIONAL_SECTIONS) | self.options("pretrain") | self.options("train")
+        found = self.model_dump(exclude=methods.OPTIONAL_SECTIONS) | self.options("pretrain") | self.options("train")
+        if not self.network.enabled:
+            return found | {"network": {"enabled": False}}
+        return found | {name: own for name, own in self.of_network().options("pretrain").items() if name not in found}
 
     @property
     def adapts(self) -> bool:
@@ -200,3 +229,12 @@ class Settings(Section):
 
     def baseline(self) -> "Settings":
         return self.model_copy(update={"method": "s+t", "pretext": "none", "auxiliary": []})
+
+    def candidates(self) -> list["Settings"]:
+        """Of each candidate that has starting weights of its own."""
+        return [self, self.of_network()] if self.network.enabled else [self]
+
+    def of_network(self) -> "Settings":
+        """Those of a run that trains only the second candidate."""
+        own = {name: getattr(self.network, name) for name in ("pretext", *NETWORK_SECTIONS)}
+        return self.model_copy(update={**own, "method": "pac", "auxiliary": [], "finetune": FinetuneSettings()})

@@ -124,6 +124,17 @@ def mirror(images: Tensor, _: Tensor) -> Tensor:
     return images.flip(-1)
 
 
+def turn(quarters: int, images: Tensor, _: Tensor) -> Tensor:
+    return images.rot90(quarters, dims=(2, 3))
+
+
+def pad(images: Tensor, margin: int) -> Tensor:
+    """By reflection."""
+    last = images.shape[-1] - 1
+    line = last - (last - torch.arange(-margin, last + 1 + margin, device=images.device).abs()).abs()
+    return images.index_select(2, line).index_select(3, line)
+
+
 def crop(images: Tensor, top: Tensor, left: Tensor, size: int) -> Tensor:
     windows = images.unfold(2, size, 1).unfold(3, size, 1)  # a view: [B, 3, tops, lefts, size, size]
     return windows[torch.arange(len(images), device=images.device), :, top, left]

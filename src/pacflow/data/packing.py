@@ -19,7 +19,7 @@ from pacflow.standalone.decode import DecodeError, decode
 
 _SHARD_BYTES = 24 * 2**20  # small enough that the allocator reuses its memory from shard to shard
 _VISIBLE = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-_CORES = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or _VISIBLE)  # a pod's share is set there
+CORES = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or _VISIBLE)  # a pod's share is set there
 
 
 class Read(NamedTuple):
@@ -40,7 +40,7 @@ def read_images(
     files: Files, listed: Sequence[Listed], side: int, is_known: Callable[[str], bool]
 ) -> Iterator[list[Read]]:
     """The files in order, a shard's worth at a time. Images that are already known are hashed but not decoded."""
-    decoders = threading.Semaphore(_CORES)  # many downloads at once, but not many full-size images in memory
+    decoders = threading.Semaphore(CORES)  # many downloads at once, but not many full-size images in memory
 
     def read(file: Listed) -> Read:
         try:
@@ -56,19 +56,21 @@ def read_images(
             return Read(file, error=error.strerror or str(error))
 
     count = min(4096, max(1, _SHARD_BYTES // (3 * side**2)))
-    with ThreadPoolExecutor(max(_CORES, 16) if any(is_remote(file.uri) for file in listed) else _CORES) as pool:
+    with ThreadPoolExecutor(max(CORES, 16) if any(is_remote(file.uri) for file in listed) else CORES) as pool:
         ahead = pool.map(read, listed[:count])
         for start in range(count, len(listed) + count, count):
             reads, ahead = list(ahead), pool.map(read, listed[start : start + count])  # read on while these are used
             yield reads
 
 
-def ensure_pixels(store: Place, side: int, uris: dict[str, str]) -> set[str]:
+def ensure_pixels(store: Place, side: int, uris: dict[str, str], progress: Progress = silent) -> set[str]:
     """Decode those of these images, given with their URIs, that the store lacks at this size. Returns all it has."""
     shards = pixel_shards(store, side)
     lacking = [Listed(uris[image], 0, "", 0.0, None) for image in shards.missing(uris)]
+    done = 0
     for reads in read_images(store.files, lacking, side, shards.__contains__):
         _append_new(shards, reads)
+        progress(f"reading at {side} px", done := done + len(reads), len(lacking))
     return {image for image in uris if image in shards}
 
 

@@ -4,7 +4,7 @@ import io
 import zlib
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import fields
 from functools import reduce
 from pathlib import Path
 
@@ -48,8 +48,8 @@ class Shards:
     def append(self, images: Sequence[str], arrays: Sequence[np.ndarray]) -> None:
         shard = content_key(list(images))
         # Stacking the arrays and saving the stack would copy them three times, which costs as much as decoding.
-        header, fields = io.BytesIO(), np.lib.format.header_data_from_array_1_0(arrays[0])
-        np.lib.format.write_array_header_1_0(header, fields | {"shape": (len(arrays), *fields["shape"])})
+        header, layout = io.BytesIO(), np.lib.format.header_data_from_array_1_0(arrays[0])
+        np.lib.format.write_array_header_1_0(header, layout | {"shape": (len(arrays), *layout["shape"])})
         check = reduce(lambda so_far, array: zlib.crc32(array.data, so_far), arrays, 0).to_bytes(4)
         (self._place / f"{shard}.npy").write(b"".join([header.getvalue(), *(array.data for array in arrays), check]))
         (self._place / f"{shard}.json").write_json(list(images))
@@ -139,4 +139,6 @@ def pixel_folder(store: Place, side: int) -> Place:
 
 
 def feature_folder(store: Place, spec: BackboneSpec, view: str, augment: AugmentSettings) -> Place:
-    return store / "features" / content_key(asdict(spec), view, None if view == "plain" else augment.model_dump())
+    # What format 1 lacked is left out at its default, so that features cached then are still found.
+    backbone = {field.name: value for field in fields(spec) if (value := getattr(spec, field.name)) != field.default}
+    return store / "features" / content_key(backbone, view, None if view == "plain" else augment.model_dump())

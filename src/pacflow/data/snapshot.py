@@ -1,7 +1,7 @@
 """The exact data of a run: a manifest over the shards."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
@@ -51,6 +51,12 @@ class Snapshot:
     def without_answers(self) -> "Snapshot":
         hidden = [entry._replace(label=None) if entry.role in _ANSWER_ROLES else entry for entry in self.entries]
         return Snapshot(self.classes, hidden)
+
+    def without_labels(self, images: Collection[str]) -> "Snapshot":
+        """These labelled target images become unlabelled ones."""
+        unlabeled = {entry: entry._replace(role="unlabeled", label=None) for entry in self.of("labeled")}
+        hidden = {entry: without for entry, without in unlabeled.items() if entry.image in images}
+        return Snapshot(self.classes, [hidden.get(entry, entry) for entry in self.entries])
 
     def digest(self, *roles: Role) -> str:
         """Names these roles' images and labels, whatever their files are called."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from pacflow.config.presets import Sizes
+from pacflow.config.auto import Sizes
 from pacflow.config.settings import DataSettings
 from pacflow.data.classes import class_key, likely_meant, spellings
 from pacflow.data.confinement import OUTSIDE, Confined

@@ -5,6 +5,7 @@ that choosing which image gets which operation never waits for a GPU.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -15,9 +16,10 @@ from pacflow.config.settings import AugmentSettings
 from pacflow.data import operations as ops
 from pacflow.standalone.decode import centre_crop
 
-View = Literal["plain", "weak", "strong", "turns", "zoomed"]
+View = Literal["plain", "weak", "strong", "turns", "zoomed", "moved"]
 Operation = Callable[[Tensor, Tensor], Tensor]
 DRAWS = 22  # per image: 3 for the weak view, 2 x 4 for RandAugment, 2 for the grey square, 9 for colour jitter
+_SMALLEST_BOX = {"zoomed": 0.2, "moved": 0.5}  # as a share of the image's area
 
 _Amount = Callable[[np.ndarray], np.ndarray]  # from a magnitude of 0.1 to 0.9, signed for the geometry family
 _RANDAUGMENT: list[tuple[str, Operation, _Amount]] = [
@@ -60,20 +62,29 @@ def make_view(images: Tensor, view: View, draws: np.ndarray, size: int, settings
     if view == "plain":
         return centre_crop(images, size)
     # Either makes a copy, which the operations below change in place.
-    if view == "zoomed":
-        images = ops.zoom(images, to_device(_boxes(draws), images.device), size)
+    if view in _SMALLEST_BOX:
+        images = ops.zoom(images, to_device(_boxes(draws, _SMALLEST_BOX[view]), images.device), size)
     else:
+        if margin := int(settings.padding * size):
+            images = ops.pad(images, margin)
         top, left = to_device((draws[:, :2].T * (images.shape[-1] - size + 1)).astype(np.int64), images.device)
         images = ops.crop(images, top, left, size)
     if settings.flip:
         _apply(images, ops.mirror, draws[:, 2] < 0.5, draws[:, 2])
     if view == "turns":  # after the flip, which would otherwise make a left turn look like a right one
         return torch.stack([images.rot90(turn, dims=(2, 3)) for turn in range(4)], dim=1)
+    if settings.turn:
+        for turns in 1, 2, 3:
+            _apply(images, partial(ops.turn, turns), np.floor(8 * draws[:, 2]) % 4 == turns, draws[:, 2])
     if view == "strong":
         if settings.randaugment:
             images = _randaugment(images, draws[:, 3:13], settings)
         if settings.jitter:
             _jitter(images, draws[:, 13:], settings)
+        if settings.color:
+            chance, amount = (1000 * draws[:, :2] % 1).T  # digits that the crop's place does not depend on
+            _apply(images, ops.hue, chance < settings.recolor, amount)
+            _apply(images, ops.solarize, chance < settings.recolor / 2, np.zeros(len(draws)))
     if view == "zoomed":  # SimSiam's
         _jitter(images, draws[:, 13:], settings)
         _apply(images, ops.saturation, (draws[:, 5] < 0.2) & settings.color, np.zeros(len(draws)))
@@ -81,9 +92,9 @@ def make_view(images: Tensor, view: View, draws: np.ndarray, size: int, settings
     return images
 
 
-def _boxes(draws: np.ndarray) -> np.ndarray:
-    """Of a fifth to all of the image's area, and at most a third longer than wide."""
-    area, aspect = 0.2 + 0.8 * draws[:, 3:4], (4 / 3) ** (2 * draws[:, 4:5] - 1)
+def _boxes(draws: np.ndarray, smallest: float) -> np.ndarray:
+    """Each is at most a third longer than wide."""
+    area, aspect = smallest + (1 - smallest) * draws[:, 3:4], (4 / 3) ** (2 * draws[:, 4:5] - 1)
     sides = np.sqrt(area * np.hstack([aspect, 1 / aspect])).clip(max=1)
     return np.hstack([sides, draws[:, :2] * (1 - sides)]).astype(np.float32)
 
@@ -93,7 +104,7 @@ def _randaugment(images: Tensor, draws: np.ndarray, settings: AugmentSettings) -
     for choice, chance, level, sign in draws[:, :4].T, draws[:, 4:8].T:
         magnitude = (1 + np.floor(9 * level)) / 10
         for number, (family, operation, amount) in enumerate(allowed):
-            signed = np.where(sign < 0.5, -magnitude, magnitude) if family == "geometry" else magnitude
+            signed = np.where(sign < 0.5, -magnitude, magnitude) * settings.reach if family == "geometry" else magnitude
             _apply(images, operation, (np.floor(choice * len(allowed)) == number) & (chance < 0.5), amount(signed))
     if not settings.cutout:
         return images

@@ -14,12 +14,11 @@ def softened(probabilities: np.ndarray, factor: float) -> np.ndarray:
     return softmax(np.log(probabilities.clip(min=1e-37)) / factor, axis=1)
 
 
-def softening(adapted: np.ndarray, baseline: np.ndarray) -> float:
-    """The factor at which mean confidence equals the two models' agreement, which estimates accuracy."""
-    agreement = min(_SUREST, (adapted.argmax(axis=1) == baseline.argmax(axis=1)).mean())
+def softening(adapted: np.ndarray, accuracy: float) -> float:
+    """The factor at which mean confidence equals the estimated accuracy."""
 
     def excess(factor: float) -> float:
-        return softened(adapted[:_IMAGES], factor).max(axis=1).mean() - agreement
+        return softened(adapted[:_IMAGES], factor).max(axis=1).mean() - min(_SUREST, accuracy)
 
     if excess(_SHARPEST) <= 0:
         return _SHARPEST

@@ -20,8 +20,10 @@ class Choice:
     reason: str
 
 
-def choose(baseline: np.ndarray, adapted: np.ndarray, labeled: Right, validation: Right) -> Choice:
-    """`baseline` and `adapted` are probabilities for the unlabelled images."""
+def choose(
+    baseline: np.ndarray, adapted: np.ndarray, labeled: Right, validation: Right, ranked: Choice | None = None
+) -> Choice:
+    """`baseline` and `adapted` are probabilities for the unlabelled images. `ranked` goes by estimated accuracy."""
     for name, right in ("validation", validation), ("labelled", labeled):
         if len(right[0]) and (gain := paired_gain(*right)).p_value < _SIGNIFICANCE:
             counts = f"it fixed {gain.fixed} and broke {gain.broken} of the {name} images"
@@ -36,6 +38,8 @@ def choose(baseline: np.ndarray, adapted: np.ndarray, labeled: Right, validation
     lost = present & (np.bincount(after, minlength=baseline.shape[1]) < COLLAPSED * counts_before)
     if lost.sum() > _MOST_CLASSES_LOST * present.sum():
         return Choice("baseline", f"Adaptation collapsed: it all but stopped predicting {lost.sum()} of the classes.")
+    if ranked:  # a poor baseline's surest predictions are there to be overturned
+        return ranked
     kept = agreement(before, after, confidence)
     if kept < LEAST_AGREEMENT and counts_before.sum() >= FEWEST_IMAGES:
         return Choice("baseline", f"Adaptation overturned {1 - kept:.0%} of the baseline's surest predictions.")

@@ -7,8 +7,9 @@ import numpy as np
 
 from pacflow.data.snapshot import Entry, Snapshot
 from pacflow.evaluation.calibration import softened, softening
-from pacflow.evaluation.choice import choose
+from pacflow.evaluation.choice import Choice, choose
 from pacflow.evaluation.metrics import paired_gain, score
+from pacflow.evaluation.summary import CANDIDATE_TITLES
 from pacflow.models.inference import Inference
 
 _LEAST_CERTAIN = 24
@@ -35,7 +36,18 @@ def scored_sets(snapshot: Snapshot) -> dict[str, list[Entry]]:
     return sets
 
 
-def compare(snapshot: Snapshot, baseline: Inference, adapted: Inference, calibrates: bool = False) -> dict[str, Any]:
+def _ranked(weighed: dict[str, Any]) -> Choice:
+    estimates = ", ".join(
+        f"{CANDIDATE_TITLES[name].lower()} {found['estimate']['accuracy']:.0%}"
+        for name, found in weighed["candidates"].items()
+    )
+    return Choice("baseline" if weighed["best"] == "baseline" else "adapted", f"Estimated accuracy: {estimates}.")
+
+
+def compare(
+    snapshot: Snapshot, baseline: Inference, adapted: Inference, weighed: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """`weighed` is what the choose step found, in a run that has one."""
     images = list(dict.fromkeys(snapshot.images("labeled", "unlabeled", "validation", "test")))
     row = {image: index for index, image in enumerate(images)}
     everything = {"baseline": baseline.probabilities(images), "adapted": adapted.probabilities(images)}
@@ -48,8 +60,10 @@ def compare(snapshot: Snapshot, baseline: Inference, adapted: Inference, calibra
         before, after = (values.argmax(axis=1) == snapshot.numbers(entries) for values in probabilities(entries))
         return before, after
 
-    factor = softening(*probabilities(snapshot.of("unlabeled"))[::-1]) if calibrates else 1.0
-    if factor != 1:
+    factor = 1.0
+    if weighed:
+        expected = weighed["candidates"][weighed["best_adapted"]]["estimate"]["accuracy"]
+        factor = softening(probabilities(snapshot.of("unlabeled"))[1], expected)
         everything["adapted"] = softened(everything["adapted"], factor)
     sets, scores = scored_sets(snapshot), {}
     for name, entries in sets.items():
@@ -63,9 +77,9 @@ def compare(snapshot: Snapshot, baseline: Inference, adapted: Inference, calibra
 
     unlabeled = snapshot.of("unlabeled")
     guesses = dict(zip(everything, probabilities(unlabeled), strict=True))
-    choice = choose(
-        guesses["baseline"], guesses["adapted"], right(snapshot.of("labeled")), right(snapshot.of("validation"))
-    )
+    known = right(snapshot.of("labeled")), right(snapshot.of("validation"))
+    choice = choose(guesses["baseline"], guesses["adapted"], *known, _ranked(weighed) if weighed else None)
+    candidate = weighed["best_adapted"] if weighed and choice.model == "adapted" else choice.model
     chosen = guesses[choice.model]
     predicted = {model: values.argmax(axis=1) for model, values in guesses.items()}
     return {
@@ -73,6 +87,8 @@ def compare(snapshot: Snapshot, baseline: Inference, adapted: Inference, calibra
         "sets": scores,
         "headline": headline,
         "choice": asdict(choice),
+        "candidate": candidate,
+        "candidates": weighed["candidates"] if weighed else {},
         "softening": factor if choice.model == "adapted" else 1.0,
         "changed_share": float((predicted["baseline"] != predicted["adapted"]).mean()),
         "predicted_counts": {

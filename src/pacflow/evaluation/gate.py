@@ -47,6 +47,7 @@ class Evidence:
     unlabeled: Answers
     added_classes: list[str] = field(default_factory=list)
     removed_classes: list[str] = field(default_factory=list)
+    estimated_better: bool = False  # the range of its estimated accuracy lies wholly above the champion's
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ def decide(evidence: Evidence, settings: GateSettings) -> Decision:
 
     proven = _outweighs(fixed, broken, settings)
     # Wrong labels reach the holdout too, and there favour the model that learnt them. Older labels cannot do that.
-    if not _outweighs(*holdout[holdout.is_old].changes(), settings):
+    # Nor is a poor champion's word worth keeping.
+    if not (_outweighs(*holdout[holdout.is_old].changes(), settings) or evidence.estimated_better):
         if doubt := _doubtful_labels(evidence):
             return Decision("rejected", doubt)
         if upheaval := _upheaval(evidence.unlabeled, added):
@@ -84,6 +86,8 @@ def decide(evidence: Evidence, settings: GateSettings) -> Decision:
         return Decision("rejected", f"{tally}: that shows no clear gain.")
     reason = f"No class collapsed, and it keeps {_agreement(evidence.unlabeled, added):.0%} of the champion's surest "
     reason += f"predictions. {tally}." if len(holdout) else "predictions."
+    if evidence.estimated_better:
+        reason = f"Its estimated accuracy is clearly above the champion's.{f' {tally}.' if len(holdout) else ''}"
     if added:
         reason += f" It adds the classes {', '.join(added[:8])}, on which the two cannot be compared."
     if not enough:

@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pacflow.data.shards import Shards
 from pacflow.evaluation import figures
-from pacflow.evaluation.summary import SET_TITLES, verdict
+from pacflow.evaluation.summary import CANDIDATE_TITLES, SET_TITLES, verdict
 from pacflow.evaluation.thumbnails import thumbnail
 
 _THUMBNAIL = 128
@@ -18,6 +18,7 @@ _PAIRS = 5
 class Findings:
     name: str
     recipe: str
+    candidates: dict[str, dict[str, Any]]
     settings: dict[str, Any]  # by dotted key
     data: dict[str, Any]
     histories: dict[str, figures.History]  # by step
@@ -42,7 +43,7 @@ def render(findings: Findings, pixels: Shards) -> str:
     return environment.get_template("report.html.jinja").render(
         **vars(findings),
         verdict=verdict(evaluation, findings.gate["holdout"]),
-        titles=SET_TITLES,
+        titles=SET_TITLES | CANDIDATE_TITLES,
         scores=scores,
         chosen=chosen,
         curves=_curves(findings.histories),
@@ -73,6 +74,7 @@ def least_separated(pairs: list[list[float | None]], classes: list[str]) -> list
 
 def _curves(histories: dict[str, figures.History]) -> list[tuple[str, str, str]]:
     train, baseline, pretrain = (histories.get(step, []) for step in ("train", "baseline", "pretrain"))
+    pretrain = pretrain or histories.get("net-pretrain", [])
     losses = {"source": "loss_source", "labelled": "loss_labeled", "consistency": "loss_consistency"}
     charts = [
         (
@@ -98,6 +100,13 @@ def _curves(histories: dict[str, figures.History]) -> list[tuple[str, str, str]]
             "Fine-tuning loss",
             "After the adapter, the end of the backbone itself was trained.",
             figures.curves({label: (histories.get("finetune", []), name) for label, name in losses.items()}),
+        ),
+        (
+            "The whole network's pseudo-label rate",
+            "In its trial, and in the further steps that it got if it could still win.",
+            figures.curves(
+                {step: (histories.get(step, []), "pseudo_label_rate") for step in ("network", "network-2")}, share=True
+            ),
         ),
         (
             "Pretraining loss",

@@ -11,19 +11,22 @@ _ROUNDS = 10
 
 def estimate_prior(shares: Tensor, strength: float) -> Tensor:
     """Confusion makes even classes look a little uneven, so small gaps are shrunk. Large ones are believed."""
-    gaps = shares.log() - shares.log().median()
-    evenness = (1 - (gaps.abs().median() / _EVEN_SPREAD) ** 2).clamp(min=0)
+    gaps = shares.log() - shares.log().quantile(0.5)
+    evenness = (1 - (gaps.abs().quantile(0.5) / _EVEN_SPREAD) ** 2).clamp(min=0)
     return (gaps * (1 - strength * evenness * torch.exp(-((gaps / _OUTLIER) ** 4)))).softmax(dim=0)
 
 
 def align(probabilities: Tensor, strength: float) -> Tensor:
-    """Rescale the classes of [N, K] until their shares are the estimated prior."""
-    prior = estimate_prior(_shares(probabilities), strength)
+    return rescale(probabilities, estimate_prior(class_shares(probabilities), strength))
+
+
+def rescale(probabilities: Tensor, prior: Tensor) -> Tensor:
+    """Rescale the classes of [N, K] until their shares are the prior."""
     for _ in range(_ROUNDS):
-        probabilities = F.normalize(probabilities * (prior / _shares(probabilities)).sqrt(), p=1)
+        probabilities = F.normalize(probabilities * (prior / class_shares(probabilities)).sqrt(), p=1)
     return probabilities
 
 
-def _shares(probabilities: Tensor) -> Tensor:
+def class_shares(probabilities: Tensor) -> Tensor:
     # Squared, or the thin spread of doubt over every class would make any prior look uniform.
     return F.normalize(probabilities**2, p=1).mean(dim=0) + 1e-6

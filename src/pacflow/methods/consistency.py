@@ -7,8 +7,11 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pacflow.methods.alignment import align
-from pacflow.methods.objective import Batch, Objective, Stream, Sweep, Terms, labelled, labelled_streams
+from pacflow.methods.objective import Batch, Drawn, Objective, Stream, Sweep, Terms, labelled, labelled_streams
+from pacflow.methods.refinement import refine
 from pacflow.methods.smoothing import SmoothedLabels
+
+_MOMENTUM = 0.95  # of the classes' recent shares
 
 
 def consistency_loss(targets: Tensor, strong_logits: Tensor, threshold: float) -> Tensor:
@@ -18,13 +21,18 @@ def consistency_loss(targets: Tensor, strong_logits: Tensor, threshold: float) -
 
 
 class Consistency(Objective):
+    recent_shares: Tensor
+
     def setup(self) -> None:
         settings = self.settings
         self.options = options = settings.consistency
         self.first_step = int(options.warmup_share * settings.train.steps)
         self.warming_up = self.first_step > 0
         self.relabel_every = math.ceil((settings.train.steps - self.first_step) / options.relabelings)
-        self.smoothed = SmoothedLabels(options.smoothing, options.neighbours) if options.smoothing else None
+        is_shared = options.smoothing or options.refinements
+        self.smoothed = SmoothedLabels(options.smoothing, options.neighbours) if is_shared else None
+        if options.balance:
+            self.register_buffer("recent_shares", torch.full((self.class_count,), 1 / self.class_count))
 
     def streams(self) -> dict[str, Stream]:
         size = self.settings.train.batch_size
@@ -32,24 +40,58 @@ class Consistency(Objective):
         return {**labelled_streams(size, self.options.labeled_view), "unlabeled": unlabeled}
 
     def before_step(self, step: int, sweep: Sweep) -> bool:
-        self.warming_up = step < self.first_step
+        self.warming_up, options = step < self.first_step, self.options
         if self.smoothed and not self.warming_up and (step - self.first_step) % self.relabel_every == 0:
-            features, _ = sweep("unlabeled")
-            self.smoothed.update(features, self.head(features).softmax(dim=1), *sweep("labeled"))
-            if self.options.alignment:
-                self.smoothed.targets = align(self.smoothed.targets, self.options.alignment)
+            (features, _), labeled = sweep("unlabeled"), sweep("labeled")
+            if rounds := options.refinements:
+                guesses = refine(features, labeled, sweep("source"), self.class_count, rounds, options.alignment)
+            else:
+                guesses = self.head(features).softmax(dim=1)
+            self.smoothed.update(features, guesses, *labeled)
+            if options.alignment:
+                self.smoothed.targets = align(self.smoothed.targets, options.alignment)
             return True
         return step == self.first_step
 
     def losses(self, batch: Batch) -> Terms:
-        for name, drawn in labelled(batch).items():
-            yield f"loss_{name}", F.cross_entropy(self.logits(drawn.views[0]), drawn.labels)
-        if self.warming_up:
+        if self.options.one_pass and not self.warming_up:
+            yield from self._in_one_pass(batch)
             return
-        (weak, strong), rows = batch["unlabeled"].views, batch["unlabeled"].rows
-        with torch.no_grad():
-            targets = self.smoothed.targets[rows] if self.smoothed else self.logits(weak).softmax(dim=1)
-            targets = F.normalize(targets**self.options.sharpen, p=1)
+        for name, drawn in labelled(batch).items():
+            yield f"loss_{name}", self._supervised(self.logits(drawn.views[0]), drawn)
+        if not self.warming_up:
+            targets = self._targets(batch["unlabeled"])
+            yield from self._agreement(targets, self.logits(batch["unlabeled"].views[1]))
+
+    def _in_one_pass(self, batch: Batch) -> Terms:
+        """BatchNorm then sees both domains at once, and a small network keeps the processor busy."""
+        streams, targets = labelled(batch), self._targets(batch["unlabeled"])
+        views = [*(drawn.views[0] for drawn in streams.values()), batch["unlabeled"].views[1]]
+        *known, strong = self.logits(torch.cat(views)).split([len(view) for view in views])
+        pairs = zip(streams.items(), known, strict=True)
+        terms = {f"loss_{name}": self._supervised(logits, drawn) for (name, drawn), logits in pairs}
+        terms |= self._agreement(targets, strong)
+        yield from ((name, value.detach()) for name, value in terms.items())
+        yield "loss", torch.stack([value for name, value in terms.items() if name.startswith("loss")]).sum()
+
+    def _supervised(self, logits: Tensor, drawn: Drawn) -> Tensor:
+        return F.cross_entropy(logits, drawn.labels, label_smoothing=self.options.label_smoothing)
+
+    @torch.no_grad()
+    def _targets(self, unlabeled: Drawn) -> Tensor:
+        options = self.options
+        weak = unlabeled.views[0]
+        targets = self.smoothed.targets[unlabeled.rows] if self.smoothed else self.logits(weak).softmax(dim=1)
+        if options.balance:
+            self.recent_shares.lerp_(targets.mean(dim=0), 1 - _MOMENTUM)
+            targets = F.normalize(targets / (self.recent_shares + 1e-6) ** options.balance, p=1)
+        targets = F.normalize(targets**options.sharpen, p=1)
+        if options.hard:  # an unsure image is left with no class, and so below any threshold
+            surest = targets.amax(dim=1, keepdim=True)
+            targets = ((targets == surest) & (surest > options.threshold)).float()
+        return targets
+
+    def _agreement(self, targets: Tensor, strong_logits: Tensor) -> Terms:
         threshold = self.options.threshold
         yield "pseudo_label_rate", (targets.amax(dim=1) > threshold).float().mean()
-        yield "loss_consistency", self.options.weight * consistency_loss(targets, self.logits(strong), threshold)
+        yield "loss_consistency", self.options.weight * consistency_loss(targets, strong_logits, threshold)

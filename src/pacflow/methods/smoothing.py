@@ -25,7 +25,9 @@ class SmoothedLabels(nn.Module):
 
     def update(self, features: Tensor, probabilities: Tensor, anchors: Tensor, anchor_labels: Tensor) -> None:
         """`anchors` are the labelled target images' features; their labels are held fixed."""
-        self.targets = torch.empty_like(probabilities)
+        self.targets = probabilities.clone()
+        if not self.strength:
+            return
         known = F.one_hot(anchor_labels[:_GRAPH_IMAGES], probabilities.shape[1]).float()
         graphs = math.ceil(len(features) / _GRAPH_IMAGES)
         for part in (slice(first, None, graphs) for first in range(graphs)):

@@ -3,6 +3,7 @@
 import json
 import shutil
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from pacflow.errors import RunError, UserError
@@ -50,7 +51,8 @@ def _write_onnx(model: StoredModel, file: Path) -> None:
 
     from pacflow.standalone.backbone import Backbone
 
-    backbone, side = Backbone(model.spec.backbone, model.backbone_file.fetch()), model.spec.backbone.image_size
+    backbone = Backbone(replace(model.spec.backbone, bf16=False), model.backbone_file.fetch())
+    side = model.spec.backbone.image_size
     network = torch.nn.Sequential(backbone, model.classifier(), torch.nn.Softmax(dim=1)).eval()
     images = torch.randint(256, (3, 3, side, side), generator=torch.Generator().manual_seed(0)).float()
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)

@@ -77,5 +77,5 @@ class FeatureCache:
         return load_backbone(self.spec, self._weights, self.device).eval()
 
 
-def load_backbone(spec: BackboneSpec, weights: Place, device: torch.device) -> nn.Module:
+def load_backbone(spec: BackboneSpec, weights: Place, device: torch.device) -> Backbone:
     return Backbone(spec, weights.fetch()).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -6,7 +6,8 @@ import shutil
 from pathlib import PurePosixPath
 from textwrap import shorten
 
-from pacflow.config.presets import LARGE_BACKBONE, PAPER_WEIGHTS, SMALL_BACKBONE
+from pacflow.config.auto import LARGE_BACKBONE, LARGE_NETWORK, SMALL_BACKBONE, SMALL_NETWORK
+from pacflow.config.presets import PAPER_WEIGHTS
 from pacflow.config.settings import Settings
 from pacflow.data.confinement import Confined
 from pacflow.data.files import Files
@@ -14,7 +15,7 @@ from pacflow.data.store import content_key
 from pacflow.errors import RunError, UserError
 
 WEIGHTS_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin", ".ckpt")
-_KNOWN = {"alexnet", "convnet", *PAPER_WEIGHTS, SMALL_BACKBONE, LARGE_BACKBONE}
+_KNOWN = {"alexnet", "convnet", *PAPER_WEIGHTS, SMALL_BACKBONE, LARGE_BACKBONE, SMALL_NETWORK, LARGE_NETWORK}
 
 
 def gpus_here() -> int:

@@ -41,7 +41,9 @@ def starting_backbone(store: Place, settings: Settings, key: str) -> BackboneSpe
         from pacflow.models.starting import import_backbone
 
         record.write_json(import_backbone(store, settings))
-    return replace(BackboneSpec(**record.read_json()), stored_size=settings.model.stored_size)
+    spec, model = BackboneSpec(**record.read_json()), settings.model
+    width = spec.width * model.layers
+    return replace(spec, stored_size=model.stored_size, width=width, layers=model.layers, bf16=model.bf16)
 
 
 @dataclass(frozen=True)

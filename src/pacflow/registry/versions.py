@@ -21,6 +21,7 @@ CHAMPION, CHALLENGER = "champion", "challenger"
 # Tags of a version. The last run that gave this model is named by its folder in the store, and by its MLflow run.
 _KEY, RUN, RUN_ID, SNAPSHOT, LABELS = "pacflow.model_key", "pacflow.run", "pacflow.run_id", "snapshot", "pacflow.labels"
 DECISION, REASON = "gate.decision", "gate.reason"
+ESTIMATE_LOW, ESTIMATE_HIGH = "pacflow.estimate_low", "pacflow.estimate_high"
 _OURS = "pacflow"
 MODEL_FOLDER = "data/model"  # where an MLflow model holds the stored model's files
 

@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from .spec import BackboneSpec
+from .spec import THREE_STAGES, BackboneSpec
 
 
 def build_architecture(architecture: str, image_size: int, **loading: Any) -> nn.Module:
@@ -21,6 +21,10 @@ def build_architecture(architecture: str, image_size: int, **loading: Any) -> nn
         alexnet = torchvision.models.alexnet()
         alexnet.classifier[-1] = nn.Identity()
         return alexnet
+    if architecture in THREE_STAGES:
+        resnet = build_architecture(THREE_STAGES[architecture], image_size, **loading)
+        resnet.layer4 = nn.Identity()
+        return resnet
     options: dict[str, Any] = {"drop_rate": 0.5} if architecture.startswith("vgg") else {}
     if (defaults := timm.models.get_pretrained_cfg(architecture)) and defaults.fixed_input_size:
         options["img_size"] = image_size
@@ -46,11 +50,28 @@ class Backbone(nn.Module):
 
     def __init__(self, spec: BackboneSpec, weights: Path) -> None:
         super().__init__()
-        self.network = build_architecture(spec.architecture, spec.image_size)
+        self.network: Any = build_architecture(spec.architecture, spec.image_size)
+        self.layers, self.bf16 = spec.layers, spec.bf16 and torch.cpu._is_avx512_bf16_supported()
         self.network.load_state_dict(load_file(weights))
         self.register_buffer("mean", 255 * torch.tensor(spec.mean).view(3, 1, 1), persistent=False)
         self.register_buffer("std", 255 * torch.tensor(spec.std).view(3, 1, 1), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
         """[B, 3, H, W] with values from 0 to 255 -> [B, width]."""
-        return self.network(((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last))
+        if not (self.bf16 and images.is_cpu):
+            return self._features(self.normalize(images))
+        with torch.autocast("cpu", torch.bfloat16, cache_enabled=False):
+            return self._features(self.normalize(images)).float()
+
+    def normalize(self, images: Tensor) -> Tensor:
+        return ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+
+    def _features(self, inputs: Tensor) -> Tensor:
+        if self.layers == 1:
+            return self.network(inputs)
+        depth = len(self.network.blocks)
+        blocks = [depth - 1 - number * (depth // 6) for number in reversed(range(self.layers))]
+        found = self.network.forward_intermediates(
+            inputs, blocks, return_prefix_tokens=True, output_fmt="NLC", intermediates_only=True
+        )
+        return torch.cat([self.network.norm(tokens[:, 0]) for _, tokens in reversed(found)], dim=1)

@@ -13,10 +13,10 @@ class Adapter(nn.Module):
     centre: Tensor
     axes: Tensor
 
-    def __init__(self, width: int, hidden: int) -> None:
+    def __init__(self, inputs: int, width: int, hidden: int) -> None:
         super().__init__()
-        self.register_buffer("centre", torch.zeros(width))
-        self.register_buffer("axes", torch.eye(width))
+        self.register_buffer("centre", torch.zeros(inputs))
+        self.register_buffer("axes", torch.eye(inputs, width))
         self.down, self.up = nn.Linear(width, hidden), nn.Linear(hidden, width, bias=False)
         nn.init.zeros_(self.up.weight)
 
@@ -51,8 +51,8 @@ class Classifier(nn.Module):
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
-        width = spec.backbone.width
-        self.adapter = Adapter(width, spec.adapter_width) if spec.adapter_width else nn.Identity()
+        width = spec.adapted_width
+        self.adapter = Adapter(spec.backbone.width, width, spec.adapter_width) if spec.adapter_width else nn.Identity()
         self.head = Head(width, spec.head_width, len(spec.classes), spec.temperature)
         self.register_buffer("prototypes", torch.zeros(len(spec.classes), width) if spec.has_prototypes else None)
 

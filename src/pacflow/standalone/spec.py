@@ -4,10 +4,12 @@ import json
 from dataclasses import asdict, dataclass
 from typing import Self
 
-FORMAT = 1
+FORMAT = 2
 SPEC_FILE = "model.json"
 BACKBONE_FILE = "backbone.safetensors"
 CLASSIFIER_FILE = "classifier.safetensors"
+# On small images a ResNet's last stage sees a single cell or four, and holds three quarters of its weights.
+THREE_STAGES = {"resnet18_3stage": "resnet18.tv_in1k", "resnet34_3stage": "resnet34.tv_in1k"}
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,8 @@ class BackboneSpec:
     mean: list[float]
     std: list[float]
     width: int  # of the features
+    layers: int = 1  # a vision transformer's class token is read at so many depths, the deepest first
+    bf16: bool = False  # on a CPU that has it
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,11 @@ class ModelSpec:
     temperature: float
     has_prototypes: bool = False
     format: int = FORMAT
+
+    @property
+    def adapted_width(self) -> int:
+        """An adapter brings the features of several depths down to the width of one."""
+        return self.backbone.width // self.backbone.layers
 
     def to_json(self) -> bytes:
         return json.dumps(asdict(self), indent=2).encode()

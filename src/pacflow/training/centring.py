@@ -5,8 +5,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 Labelled = tuple[Tensor, Tensor]  # features [N, width] and their classes [N]
-_ROUNDS = 2
-_FEWEST_CLASSES = 6  # among fewer, one misjudged class moves the centre so far that further rounds entrench it
 
 
 def class_means(features: Tensor, labels: Tensor) -> dict[int, Tensor]:
@@ -20,23 +18,24 @@ def centre(features: Tensor, labels: Tensor) -> Tensor:
     return weights @ features / weights.sum()
 
 
-def domain_gap(source: Labelled, target: Labelled) -> Tensor | float:
-    """From a class's source images to its target ones, averaged over classes. The gap between the domains' own means
-    would also hold the difference in how common each class is."""
-    starts, ends = class_means(*source), class_means(*target)
-    gaps = [ends[label] - start for label, start in starts.items() if label in ends]
-    return torch.stack(gaps).mean(dim=0) if gaps else 0.0
+def domain_gap(source: Labelled, labeled: Labelled, target: Tensor) -> Tensor | float:
+    """From a class's source images to its labelled target ones, averaged over classes. The gap between the domains'
+    own means would also hold the difference in how common each class is, so it serves only for want of labels."""
+    starts, ends = class_means(*source), class_means(*labeled)
+    if not (shared := [label for label in starts if label in ends]):
+        return target.mean(dim=0) - source[0].mean(dim=0) if starts else 0.0
+    gap = torch.stack([ends[label] - starts[label] for label in shared]).mean(dim=0)
+    # A few images differ from their class's mean by chance alone, and that share of the gap is dropped.
+    scatter = [
+        (source[0][source[1] == k] - starts[k]).square().sum(dim=1).mean() / (labeled[1] == k).sum() for k in shared
+    ]
+    return gap * (1 - torch.stack(scatter).mean() / len(shared) / (gap.square().sum() + 1e-12)).clamp(min=0)
 
 
-def guess_classes(target: Tensor, source: Labelled, labeled: Labelled) -> Tensor:
-    """The centre and the gap follow from the guesses, and in turn make them better."""
-    guesses = nearest_classes(target, [source, labeled])
-    classes = torch.cat([source[1], labeled[1]]).unique()
-    for _ in range(_ROUNDS if len(classes) >= _FEWEST_CLASSES else 0):
-        origin, gap = centre(target, guesses), domain_gap(source, (target, guesses))
-        moved = [(source[0] + gap - origin, source[1]), (labeled[0] - origin, labeled[1])]
-        guesses = nearest_classes(target - origin, moved)
-    return guesses
+def guess_classes(target: Tensor, domains: list[Labelled]) -> Tensor:
+    """The nearest class, seen from amid the classes."""
+    origin = torch.stack([mean for domain in domains for mean in class_means(*domain).values()]).mean(dim=0)
+    return nearest_classes(target - origin, [(features - origin, labels) for features, labels in domains])
 
 
 def nearest_classes(features: Tensor, domains: list[Labelled]) -> Tensor:

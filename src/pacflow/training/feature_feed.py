@@ -1,7 +1,7 @@
 """Inputs for an adapter: a frozen backbone's cached features.
 
 A strong view of every image at every step would cost hundreds of passes through the backbone. Instead a few images'
-strong views are computed, and the change that augmentation made to their features is lent to the other images.
+moved views are computed, and the change that augmentation made to their features is lent to the other images.
 """
 
 from functools import cached_property
@@ -17,8 +17,11 @@ from pacflow.data.views import View, to_device
 from pacflow.methods.objective import Stream
 from pacflow.models.features import FeatureCache
 from pacflow.standalone.classifier import Adapter, Classifier
+from pacflow.training.axes import fit_axes
 from pacflow.training.centring import centre, domain_gap, guess_classes
 from pacflow.training.feed import Feed, Order
+
+_AXES_IMAGES = 8192
 
 
 class FeatureFeed(Feed):
@@ -34,24 +37,25 @@ class FeatureFeed(Feed):
         self._turns: dict[tuple[Role, ...], dict[str, Tensor]] = {}
 
         source, labeled = self._labelled("source"), self._labelled("labeled")
+        self._source_shift: Tensor | float = 0.0
         if settings.adapts:
             self._reference = self._take(sorted(snapshot.images(*target_roles)))
-            classes = guess_classes(self._reference, source, labeled)
+            # The domains are made to meet by moving the source, so that target images need no correction later.
+            self._source_shift = domain_gap(source, labeled, self._reference)
+            classes = guess_classes(self._reference, [(source[0] + self._source_shift, source[1]), labeled])
         else:
             self._reference, classes = (torch.cat(parts) for parts in zip(source, labeled, strict=True))
         self._mean, self._centre = self._reference.mean(dim=0), centre(self._reference, classes)
-        # The domains are made to meet by moving the source, so that target images need no correction later.
-        self._source_shift = domain_gap(source, (self._reference, classes)) if settings.adapts else 0.0
 
     def fit_axes(self, adapter: Adapter) -> None:
-        """Centre the features and damp their widest directions, which tell more of style than of class."""
-        centred = self._reference - self._mean
-        variances, directions = torch.linalg.eigh((centred.T @ centred).double() / len(centred))
-        power = self._settings.frozen.whiten if self._settings.adapts else 0.0
-        scales = (variances.clamp(min=0) + variances.mean() / 2 + 1e-12) ** -power
-        scales /= ((variances * scales**2).mean() + 1e-12).sqrt()
+        settings, centred = self._settings, (self._reference - self._mean)[:_AXES_IMAGES]
         adapter.centre.copy_(self._centre)
-        adapter.axes.copy_(directions * scales @ directions.T)
+        if settings.adapts:
+            source = self._take(self.snapshot.images("source")[:_AXES_IMAGES])
+            source -= source.mean(dim=0)
+            adapter.axes.copy_(fit_axes(centred, source, self._changes, settings.model.layers, settings.frozen.whiten))
+        else:  # the last layer's features, as they are
+            adapter.axes /= (centred @ adapter.axes).square().mean().sqrt() + 1e-12
 
     def fit_prototypes(self, classifier: Classifier) -> None:
         """Each class's mean direction, from labelled images alone, with both domains counting equally."""
@@ -85,11 +89,11 @@ class FeatureFeed(Feed):
 
     @cached_property
     def _changes(self) -> Tensor:
-        """What strong augmentation did to the features of the images that were put through it."""
+        """What augmentation did to the features of the images that were put through it."""
         donors = sorted(set(self.snapshot.images("labeled", "unlabeled")))[: self._settings.frozen.strong_images]
         if not donors:
             return torch.zeros_like(self._plain[:1])
-        changes = self._cache.features(donors, "strong", self._settings.augment).to(self.device) - self._take(donors)
+        changes = self._cache.features(donors, "moved", self._settings.augment).to(self.device) - self._take(donors)
         return changes - changes.mean(dim=0)
 
     def _labelled(self, role: Role) -> tuple[Tensor, Tensor]:

@@ -30,6 +30,7 @@ class Fitting:
     snapshot: Snapshot
     stage: Stage
     start: BackboneSpec | StoredModel  # the starting weights, or what the previous stage made of them
+    continues: bool = False  # with the previous stage's head too
 
     def run(self, output: Place, watchers: Watchers) -> dict[str, Any]:
         """Write the model's files to `output`, and return an account of its training. Only a team's first writes."""
@@ -65,7 +66,7 @@ class Fitting:
         if model.frozen:
             nn.init.zeros_(classifier.head.output.weight)  # so short a training would never undo a random start
         if previous:  # a pretext task's head is thrown away
-            kept = "" if self.stage == "finetune" else "adapter"
+            kept = "" if self.continues or self.stage == "finetune" else "adapter"
             classifier.get_submodule(kept).load_state_dict(previous.classifier().get_submodule(kept).state_dict())
 
         features: nn.Module = classifier.adapter

@@ -12,9 +12,10 @@ _FULLY_CONNECTED = tuple(f"features.0.network.{layer}" for layer in ("classifier
 
 
 def rate_factor(step: int, settings: LoopSettings) -> float:
+    ramp = (step + 1) / max(1, settings.ramp_share * settings.steps)
     if settings.schedule == "cosine":
-        return (1 + math.cos(math.pi * step / settings.steps)) / 2
-    return (1 + 0.0001 * step) ** -0.75
+        return min(ramp, (1 + math.cos(math.pi * step / settings.steps)) / 2)
+    return min(ramp, (1 + 0.0001 * step) ** -0.75)
 
 
 def build_optimizer(objective: Objective, settings: LoopSettings) -> torch.optim.Optimizer:

@@ -1,0 +1,174 @@
+"""The presets `auto` and `fast`: the recipe of each candidate, and what is left for the images to decide."""
+
+import math
+from typing import NamedTuple
+
+from pacflow.config.request import Tree, flatten, overlay
+from pacflow.config.settings import NETWORK_SECTIONS, Settings
+
+SMALL_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
+LARGE_BACKBONE = "vit_base_patch14_dinov2.lvd142m"
+SMALL_NETWORK, LARGE_NETWORK = "resnet18_3stage", "resnet34_3stage"
+INVARIANCES = ("flip", "turn", "color")
+
+_ADAPTER_LOOP = {
+    "optimizer": "adamw",
+    "schedule": "cosine",
+    "batch_size": 64,
+    "learning_rate": 0.001,
+    "head_learning_rate": 0.003,
+    "weight_decay": 0.01,
+}
+_FROZEN: Tree = {
+    "pretext": "none",
+    "replicas": 3,
+    "model": {"frozen": True, "bf16": True},
+    "frozen": {"whiten": 0.05},
+    "pretrain": {**_ADAPTER_LOOP, "steps": 200},
+    "train": {**_ADAPTER_LOOP, "validate_every": 50},
+    "finetune": {
+        **_ADAPTER_LOOP,
+        "batch_size": 32,
+        "learning_rate": 0.00001,
+        "head_learning_rate": 0.0001,
+        "validate_every": 100,
+    },
+    "consistency": {
+        "threshold": 0.5,
+        "unlabeled_ratio": 4,
+        "labeled_view": "weak",
+        "sharpen": 3,
+        "refinements": 12,
+        "smoothing": 0.75,
+        "relabelings": 3,
+    },
+}
+# The most images that each size suits, so that a laptop's pass over them stays under a quarter of an hour.
+_CPU_SIZES = {224: 10_000, 168: 20_000, 126: math.inf}
+_FAST_SIZE = 154  # at 126 px, thin lines vanish and sketches lose five points
+_FINETUNING_STEPS = 1000
+# What one core takes for an image in float32, best model first.
+_SECONDS_AN_IMAGE = {
+    (LARGE_BACKBONE, 224): 0.42,
+    **{(SMALL_BACKBONE, size): 0.11 * (size / 224) ** 2 for size in (224, 168, 126, 98)},
+}
+_FROZEN_SHARE = 0.5  # of --minutes
+
+_NETWORK_LOOP = {
+    "optimizer": "adamw",
+    "schedule": "cosine",
+    "ramp_share": 0.1,
+    "learning_rate": 0.0007,
+    "head_learning_rate": 0.002,
+    "weight_decay": 0.05,
+}
+_NETWORK: Tree = {
+    "model": {"temperature": 0.1, "bf16": True},
+    "augment": {"padding": 0.1, "reach": 0.5, "recolor": 0.5, "cutout": 0},
+    "pretrain": _NETWORK_LOOP,
+    "train": {**_NETWORK_LOOP, "validate_every": 100},
+    "consistency": {
+        "threshold": 0.7,
+        "weight": 2,
+        "label_smoothing": 0.1,
+        "hard": True,
+        "balance": 0.7,
+        "one_pass": True,
+    },
+}
+_NETWORK_SIZE = 64
+_FEWEST_STEPS = 300
+
+
+class Sizes(NamedTuple):
+    images: int
+    unlabeled: int
+    classes: int
+
+
+def frozen_recipe(asked: Settings, sizes: Sizes, gpus: int, cores: int) -> Tree:
+    is_fast, is_given = asked.preset == "fast", "backbone" in asked.model.model_fields_set
+    backbone = LARGE_BACKBONE if gpus and not is_fast else SMALL_BACKBONE
+    size = _FAST_SIZE if is_fast else next(size for size, most in _CPU_SIZES.items() if gpus or sizes.images <= most)
+    if asked.minutes and not gpus:
+        affordable = _FROZEN_SHARE * 60 * asked.minutes * cores / sizes.images
+        options = [option for option in _SECONDS_AN_IMAGE if not is_fast or option[1] < _FAST_SIZE]
+        backbone, size = next((each for each in options if _SECONDS_AN_IMAGE[each] <= affordable), options[-1])
+    backbone = asked.model.backbone if is_given else backbone
+    return overlay(
+        _FROZEN,
+        {
+            "model": {
+                "backbone": backbone,
+                "image_size": size if "patch14" in backbone else 32 * round(size / 32),
+                "layers": 4 if backbone in (SMALL_BACKBONE, LARGE_BACKBONE) else 1,
+            },
+            "frozen": {"strong_images": 4096 if gpus else 128 if is_fast else 256},
+            "train": {"steps": max(300, sizes.images // 10, 10 * sizes.classes)},  # every image and label, many times
+            "consistency": {
+                # Among many classes, confusion explains small differences in size. Between two, nothing does.
+                "alignment": round(max(0, 1 - 2 / max(1, sizes.classes)), 2),
+                # Or most of an image's neighbours would be of other classes.
+                "neighbours": max(2, min(10, sizes.unlabeled // max(1, 3 * sizes.classes))),
+            },
+            "finetune": {"steps": _FINETUNING_STEPS if gpus and not is_fast else 0},
+        },
+    )
+
+
+def network_recipe(asked: Settings, request: Tree, sizes: Sizes, gpus: int) -> Tree:
+    """A user who names a model or a method gets that one, and no second candidate unless they ask for it."""
+    is_open = asked.preset == "auto" and asked.method == "pac" and not asked.auxiliary and not asked.needs_pixels
+    is_asked = "enabled" in asked.network.model_fields_set
+    if not (asked.network.enabled if is_asked else is_open and not asked.model.model_fields_set):
+        return {}
+    size = asked.network.model.image_size if "image_size" in asked.network.model.model_fields_set else _NETWORK_SIZE
+    budget = {
+        "enabled": True,
+        "model": {"backbone": LARGE_NETWORK if gpus else SMALL_NETWORK, "image_size": size, "stored_size": size},
+        "pretrain": {"steps": 1000 if gpus else 50, "batch_size": 32 if gpus else 6},
+        "train": {"steps": 2000 if gpus else 300, "batch_size": 32 if gpus else 12},
+        "more_steps": 0
+        if "steps" in asked.train.model_fields_set
+        else 4000
+        if gpus
+        else min(800, 200 + sizes.images // 6),
+    }
+    followed = {name: request[name] for name in ("pretext", *NETWORK_SECTIONS) if name in request and name != "model"}
+    return {"replicas": _FROZEN["replicas"], "network": overlay(_NETWORK, budget, followed)}
+
+
+def network_sizes(settings: Settings) -> list[int]:
+    return [_NETWORK_SIZE, 128, 224] if settings.gpus else [_NETWORK_SIZE, 96, 128]
+
+
+def scaled_steps(settings: Settings, size: int) -> dict[str, int]:
+    """On a CPU, larger images get fewer steps, which take the same time."""
+    network = settings.network
+    steps = {
+        "pretrain.steps": network.pretrain.steps,
+        "train.steps": network.train.steps,
+        "more_steps": network.more_steps,
+    }
+    factor = 1 if settings.gpus else min(1, _NETWORK_SIZE / size) ** 2
+    return {f"network.{key}": math.ceil(factor * count) for key, count in steps.items()}
+
+
+def shared_steps(total: float) -> dict[str, int]:
+    """Among pretraining, the two trials, and the two lots that follow them."""
+    shares = {"pretrain.steps": 0.03, "train.steps": 0.135, "more_steps": 0.35}
+    return {f"network.{key}": math.ceil(share * max(total, _FEWEST_STEPS)) for key, share in shares.items()}
+
+
+def left_open(settings: Settings, request: Tree) -> list[str]:
+    """The settings that the images and the clock decide, once the images have been read."""
+    if not settings.network.enabled:
+        return []
+    given = {key for key, _ in flatten(request)}
+    followed = [*(f"augment.{name}" for name in INVARIANCES), "pretext", "pretrain.steps", "train.steps"]
+    keys = [f"augment.{name}" for name in INVARIANCES] + [f"network.{key}" for key in followed if key not in given]
+    if "train.steps" not in given:
+        keys.append("network.more_steps")
+    if not any(key.startswith("network.model.") for key in given):
+        keys += ["network.model.image_size", "network.model.stored_size"]
+    return [key for key in keys if key not in given]

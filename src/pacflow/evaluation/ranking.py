@@ -1,0 +1,33 @@
+"""Which candidate to go on with, and which to register, by their estimated accuracy."""
+
+from typing import Any
+
+from pacflow.evaluation.estimate import Estimate
+
+# Adapting gains on average, and so few labels would often favour the baseline by chance.
+_BASELINE_HANDICAP = 0.08
+_CAN_GAIN = 0.4  # the share of its errors that a network may lose by training on after its trial
+_CLEAR_LEAD = 0.1
+
+
+def rank(candidates: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """The best of all and the best that adapts, and how the network and its replica would share two lots of steps."""
+    scores = _scores({name: Estimate(**found["estimate"]) for name, found in candidates.items()})
+    order = sorted(scores, key=scores.__getitem__, reverse=True)
+    adapting = next(name for name in order if name != "baseline")
+    return {"candidates": candidates, "best": order[0], "best_adapted": adapting, "lots": _lots(scores)}
+
+
+def _scores(estimates: dict[str, Estimate]) -> dict[str, float]:
+    scores = {name: found.accuracy for name, found in estimates.items()}
+    if not estimates["adapted"].checked:  # self-training on fixed features is steady even when it starts out wrong
+        scores["adapted"] = min(scores["adapted"], scores["baseline"])
+    return scores | {"baseline": scores["baseline"] - _BASELINE_HANDICAP}
+
+
+def _lots(scores: dict[str, float]) -> dict[str, int]:
+    network, rival = scores.get("network"), max(value for name, value in scores.items() if name != "network")
+    if network is None or network + _CAN_GAIN * (1 - network) <= rival:
+        return {}
+    # A clear leader needs no more evidence.
+    return {"network": 2} if network > rival + _CLEAR_LEAD else {"network": 1, "replica": 1}

@@ -1,0 +1,71 @@
+"""Training a candidate again without some of its labels, and what those replicas say of it."""
+
+import math
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import torch
+
+from pacflow.config.settings import Settings
+from pacflow.data.files import Files
+from pacflow.data.folds import left_out
+from pacflow.data.snapshot import Snapshot, sample_entries
+from pacflow.data.store import Place
+from pacflow.evaluation.estimate import estimate, least_stable
+from pacflow.models.inference import Inference
+from pacflow.models.stored import StoredModel
+from pacflow.progress import Progress
+from pacflow.standalone.spec import BackboneSpec
+from pacflow.training.fitting import Fitting
+from pacflow.training.loop import Watchers
+
+Replica = tuple[Inference, list[str]]  # and the images whose labels it went without
+_COMPARED = 1000
+_UNLABELED, _UNLABELED_PER_CLASS = 5000, 30  # past which a replica trains on a sample
+
+
+def trained_replicas(
+    store: Place,
+    settings: Settings,
+    snapshot: Snapshot,
+    start: BackboneSpec | StoredModel,
+    device: torch.device,
+    progress: Progress,
+) -> Iterator[Replica]:
+    others = [entry for entry in snapshot.entries if entry.role != "unlabeled"]
+    sample = sample_entries(snapshot.of("unlabeled"), max(_UNLABELED, _UNLABELED_PER_CLASS * len(snapshot.classes)))
+    data = Snapshot(snapshot.classes, others + sample)
+    steps = math.ceil(settings.train.steps * len(data.entries) / len(snapshot.entries) / 2)
+    shorter = {"train": settings.train.model_copy(update={"steps": steps}), "gpus": int(device.type == "cuda")}
+    for number in range(settings.replicas):
+        progress("training replicas", number, settings.replicas)
+        unseen = left_out(snapshot, number, settings.replicas)
+        own = settings.model_copy(update={"seed": settings.seed + 1 + number, **shorter})
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Place(Files(), scratch)
+            Fitting(store, own, data.without_labels(set(unseen)), "train", start).run(folder, Watchers())
+            yield Inference(store, StoredModel.open(store, folder), device), unseen
+
+
+def weigh(snapshot: Snapshot, model: Inference, replicas: Iterable[Replica], maturity: float = 1) -> dict[str, Any]:
+    """The model's estimated accuracy, and the classes that most need labels."""
+    images = [entry.image for entry in sample_entries(snapshot.of("unlabeled"), _COMPARED)]
+    known = snapshot.of("labeled", "validation")
+    label = dict(zip((entry.image for entry in known), snapshot.numbers(known), strict=True))
+
+    def check(guesser: Inference, unseen: list[str]) -> list[tuple[int, int]]:
+        return list(zip(map(label.__getitem__, unseen), guesser.probabilities(unseen).argmax(axis=1), strict=True))
+
+    taught = set(snapshot.images("source", "labeled"))
+    checks, theirs = check(model, [image for image in snapshot.images("validation") if image not in taught]), []
+    for replica, unseen in replicas:
+        theirs.append(replica.probabilities(images).argmax(axis=1))
+        checks += check(replica, unseen)
+    guesses, classes = model.probabilities(images).argmax(axis=1), len(snapshot.classes)
+    pairs, shots = np.array(checks, dtype=np.int64).reshape(-1, 2), len(snapshot.of("labeled")) / classes
+    found = estimate(guesses, np.stack(theirs), pairs, classes, shots, maturity)
+    unstable = [snapshot.classes[number] for number in least_stable(guesses, np.stack(theirs), classes)]
+    return {"estimate": asdict(found), "least_stable": unstable[:5]}
