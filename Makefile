@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-SOURCES := app components pipelines src
+SOURCES := components pipelines src
 FILES := $(shell find $(SOURCES) -type f -not -name '*.pyc' -not -path '*.egg-info/*' | sort)
 # mypy and import-linter see the package's folders only through a strict editable install. Its tree of links is
 # remade whenever the list of files changes.

@@ -16,7 +16,7 @@ from sklearn.preprocessing import normalize
 
 from pacflow.data.snapshot import Snapshot
 from pacflow.models.inference import Inference
-from pacflow.storage.home import open_store
+from pacflow.store.home import open_store
 from pacflow.training.fitting import Fitting
 
 SETS = {"unlabeled": "unlabeled", "held_out": "test"}

@@ -15,11 +15,11 @@ from pathlib import Path
 
 from PIL import Image
 
-from pacflow.data.files import Files
 from pacflow.data.listing import list_images
 from pacflow.data.packing import pack
 from pacflow.data.shards import pixel_shards
-from pacflow.data.store import Place
+from pacflow.store.files import Files
+from pacflow.store.path import Place
 
 SIDE, TILE = 256, 250
 

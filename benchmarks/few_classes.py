@@ -17,7 +17,7 @@ from pacflow.config.presets import resolve
 from pacflow.data.snapshot import Snapshot
 from pacflow.models.features import FeatureCache
 from pacflow.models.stored import backbone_file
-from pacflow.storage.home import open_store
+from pacflow.store.home import open_store
 from pacflow.training.fitting import Fitting
 
 

@@ -4,21 +4,21 @@ import tempfile
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from pacflow.app.requests import build_request
+from pacflow.api.requests import build_request
 from pacflow.config.presets import resolve
 from pacflow.config.request import validate
+from pacflow.data.inputs import survey
 from pacflow.data.preparation import prepare
-from pacflow.data.store import Place
-from pacflow.data.survey import survey
 from pacflow.evaluation.comparison import compare
 from pacflow.evaluation.ranking import rank
 from pacflow.evaluation.replicas import trained_replicas, weigh
 from pacflow.models.hardware import choose_device
 from pacflow.models.inference import Inference
-from pacflow.models.origin import starting_key
+from pacflow.models.starting import starting_key
 from pacflow.models.stored import StoredModel, starting_backbone
 from pacflow.progress import silent
-from pacflow.storage.home import open_place
+from pacflow.store.home import open_place
+from pacflow.store.path import Place
 from pacflow.training.fitting import Fitting
 from pacflow.training.loop import Watchers
 

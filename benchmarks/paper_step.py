@@ -23,10 +23,10 @@ from unittest.mock import patch
 import torch
 from library import DEVICE, fitting
 
-from pacflow.data.files import Files
-from pacflow.data.store import Place
 from pacflow.models.features import FeatureCache
 from pacflow.models.stored import backbone_file
+from pacflow.store.files import Files
+from pacflow.store.path import Place
 from pacflow.training.fitting import Fitting
 from pacflow.training.loop import Watchers
 

@@ -15,10 +15,10 @@ from library import adapt, fitting
 from scipy.stats import ttest_rel
 
 from pacflow.data.snapshot import Entry, Snapshot
-from pacflow.evaluation.contest import gather
 from pacflow.evaluation.gate import decide
+from pacflow.evaluation.gate_evidence import gather
 from pacflow.evaluation.suggestion import most_useful
-from pacflow.storage.home import open_store
+from pacflow.store.home import open_store
 from pacflow.training.fitting import Fitting
 
 

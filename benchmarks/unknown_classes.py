@@ -14,7 +14,7 @@ from library import adapt, fitting
 from sklearn.metrics import roc_auc_score
 
 from pacflow.data.snapshot import Snapshot
-from pacflow.storage.home import open_store
+from pacflow.store.home import open_store
 from pacflow.training.fitting import Fitting
 
 THRESHOLDS = (0.7, 0.9)

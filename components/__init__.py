@@ -1,1 +1,1 @@
-"""One folder per step: its Kubeflow declaration in component.py and its work in step.py."""
+"""One short Kubeflow declaration for each step. The work is in `pacflow.steps`."""

@@ -1,1 +1,1 @@
-"""The pipeline graph, and running it."""
+"""The graphs, in the Kubeflow Pipelines DSL."""

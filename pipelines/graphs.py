@@ -5,22 +5,22 @@ from typing import Any, NamedTuple
 
 from kfp import dsl
 
-from pacflow.components.analyze.component import analyze
-from pacflow.components.choose.component import choose
-from pacflow.components.close.component import close
-from pacflow.components.configure.component import configure
-from pacflow.components.evaluate.component import evaluate
-from pacflow.components.gate.component import gate
-from pacflow.components.inspect.component import inspect
-from pacflow.components.plan_study.component import plan_study
-from pacflow.components.prepare.component import prepare
-from pacflow.components.pretrain.component import pretrain
-from pacflow.components.record.component import record
-from pacflow.components.register.component import register
-from pacflow.components.report.component import report
-from pacflow.components.summarize.component import summarize
-from pacflow.components.tidy.component import tidy
-from pacflow.components.train.component import train
+from pacflow.components.analyze import analyze
+from pacflow.components.choose import choose
+from pacflow.components.close import close
+from pacflow.components.configure import configure
+from pacflow.components.evaluate import evaluate
+from pacflow.components.gate import gate
+from pacflow.components.inspect import inspect
+from pacflow.components.plan_study import plan_study
+from pacflow.components.prepare import prepare
+from pacflow.components.pretrain import pretrain
+from pacflow.components.record import record
+from pacflow.components.register import register
+from pacflow.components.report import report
+from pacflow.components.summarize import summarize
+from pacflow.components.tidy import tidy
+from pacflow.components.train import train
 from pacflow.config.cluster import Cluster
 from pacflow.pipelines.placement import Placer
 

@@ -24,8 +24,8 @@ os.environ.update(
 
 from samples import write_task  # noqa: E402
 
-from pacflow.data.files import Files  # noqa: E402
-from pacflow.data.store import Place  # noqa: E402
+from pacflow.store.files import Files  # noqa: E402
+from pacflow.store.path import Place  # noqa: E402
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")

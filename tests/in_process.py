@@ -11,8 +11,9 @@ from kfp import dsl, local
 from kfp.local import subprocess_task_handler
 from typer.testing import CliRunner
 
-from pacflow.app.cli import app
-from pacflow.pipelines import forking, graphs
+from pacflow.cli.main import app
+from pacflow.launch import forking
+from pacflow.pipelines import graphs
 from pacflow.tracking import connection
 
 # kfp inspects the whole stack at each setting of a task, only to word an error. Under pytest that takes seconds.
@@ -46,7 +47,7 @@ def at_home(home, env=None):
         connection._client.cache_clear()
         patch.setattr(sys, "argv", ["pacflow"])
         patch.setattr(subprocess_task_handler, "run_local_subprocess", _step)
-        patch.setattr("pacflow.pipelines.local._execute", execute)
+        patch.setattr("pacflow.launch.local._execute", execute)
         try:
             yield home
         finally:

@@ -21,9 +21,9 @@ from PIL import Image, ImageDraw
 from pacflow.config.auto import Sizes
 from pacflow.config.presets import resolve
 from pacflow.config.request import nest
+from pacflow.data.inputs import survey
 from pacflow.data.preparation import prepare
-from pacflow.data.survey import survey
-from pacflow.models.origin import starting_key
+from pacflow.models.starting import starting_key
 from pacflow.models.stored import starting_backbone
 from pacflow.training.fitting import Fitting
 

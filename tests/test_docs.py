@@ -41,14 +41,14 @@ def test_every_command_runs(home, task, kubeflow, monkeypatch, capsys):
     Path("studies").symlink_to(CHECKOUT / "studies")
     save(shape(CLASSES[0], 0), Path("cat.png"))
     tiny, served = nest(LEARNS | {"model.weights": "random", "train.steps": 60}), []
-    for module in "components.configure.step", "app.doctor":
+    for module in "steps.configure", "api.doctor":
         monkeypatch.setattr(
             f"pacflow.{module}.resolve", lambda request, *rest: presets.resolve(overlay(request, tiny), *rest)
         )
-    for endless in "uvicorn.run", "pacflow.app.web.server.serve", "pacflow.pipelines.scheduler.keep_schedules":
+    for endless in "uvicorn.run", "pacflow.web.server.serve", "pacflow.scheduling.scheduler.keep_schedules":
         monkeypatch.setattr(endless, lambda *arguments, **options: served.append(arguments))  # other tests run these
     monkeypatch.setattr("pacflow.registry.following.Follower.follow", lambda *arguments: None)
-    monkeypatch.setattr("pacflow.pipelines.submission._POLL_SECONDS", 0)
+    monkeypatch.setattr("pacflow.launch.submission._POLL_SECONDS", 0)
 
     for page in PAGES:
         commands, files = documented(page, "pacflow")

@@ -1,6 +1,6 @@
 import pytest
 
-from pacflow.app.requests import build_request
+from pacflow.api.requests import build_request
 from pacflow.config.request import fields, validate, validate_partly
 from pacflow.errors import UserError
 

@@ -2,10 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from pacflow.data.files import Files
 from pacflow.data.label_files import as_csv, read_label_file
 from pacflow.data.listing import list_images
 from pacflow.errors import UserError
+from pacflow.store.files import Files
 
 
 def touch(root, *names):

@@ -8,12 +8,12 @@ import pytest
 from samples import CLASSES, inputs, prepared, save, settings_for, shape
 
 from pacflow.data.classes import likely_meant
-from pacflow.data.files import Files
+from pacflow.data.inputs import survey
 from pacflow.data.shards import pixel_shards
 from pacflow.data.snapshot import ROLES, Snapshot
-from pacflow.data.survey import survey
 from pacflow.errors import RunError, UserError
 from pacflow.standalone.decode import decode
+from pacflow.store.files import Files
 
 OFFICE = Path(__file__).parents[3] / "shared/data/office31"
 

@@ -4,9 +4,9 @@ import pytest
 
 from pacflow.config.auto import Sizes
 from pacflow.config.presets import resolve
-from pacflow.data.files import Files
 from pacflow.data.published import with_published_inputs
 from pacflow.errors import UserError
+from pacflow.store.files import Files
 
 OFFICE = Path(__file__).parents[3] / "shared/data/office31"
 

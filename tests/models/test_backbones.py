@@ -12,7 +12,7 @@ from pacflow.errors import RunError, UserError
 from pacflow.methods.source_and_target import SourceAndTarget
 from pacflow.models.export import export
 from pacflow.models.features import FeatureCache
-from pacflow.models.origin import architecture_of_file, starting_key
+from pacflow.models.starting import architecture_of_file, starting_key
 from pacflow.models.stored import StoredModel, backbone_file, starting_backbone
 from pacflow.standalone.backbone import Backbone, build_architecture
 from pacflow.standalone.classifier import Head

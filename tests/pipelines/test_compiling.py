@@ -9,12 +9,12 @@ from in_process import call
 from kfp import components, dsl
 from kfp.compiler import Compiler
 
-from pacflow.components.configure.step import configure
-from pacflow.components.run_folder import RunFolder
 from pacflow.config.cluster import IN_POD, Cluster
 from pacflow.errors import UserError
-from pacflow.pipelines.compiling import PIPELINES, compiled
-from pacflow.storage.home import open_store
+from pacflow.launch.compiling import PIPELINES, compiled
+from pacflow.runs.record import RunFolder
+from pacflow.steps.configure import configure
+from pacflow.store.home import open_store
 
 CLUSTER = {"image": "team/pacflow:1", "gpus": 2, "scratch": "50Gi", "volumes": {"images": "/images"}}
 CLUSTER |= {"tolerations": [{"key": "gpu", "operator": "Exists"}], "node_selector": {"pool": "gpu"}}

@@ -7,7 +7,7 @@ from in_process import at_home, call, call_json
 from mlflow import MlflowClient
 from samples import CLASSES, TINY, inputs, options, pacflow, save, shape
 
-from pacflow.app.requests import build_study
+from pacflow.api.requests import build_study
 from pacflow.config.datasets import DATASETS
 from pacflow.config.study import Study
 from pacflow.errors import UserError

@@ -20,12 +20,12 @@ from kubeflow_double import CONTRACTS
 from mlflow import MlflowClient
 from samples import BIN, TINY, documented, free_ports, program, server, wait_until
 
-from pacflow.components import train_job
-from pacflow.components.run_folder import RunFolder
 from pacflow.config.cluster import Cluster
 from pacflow.config.request import nest
-from pacflow.pipelines.compiling import as_form, compiled
-from pacflow.storage.home import open_store
+from pacflow.launch.compiling import as_form, compiled
+from pacflow.runs import kubeflow_trainer as train_job
+from pacflow.runs.record import RunFolder
+from pacflow.store.home import open_store
 
 pytestmark = pytest.mark.services
 CHART = Path(__file__).parents[2] / "charts/pacflow"

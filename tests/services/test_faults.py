@@ -16,11 +16,11 @@ from in_process import at_home, call, call_json
 from mlflow import MlflowClient
 from samples import TINY, free_ports, inputs, mlflow_server, options, outcome, pacflow, result_of, started, wait_until
 
-from pacflow.components.run_folder import TRAINING_STEPS, RunFolder
 from pacflow.errors import RunError
 from pacflow.registry.lookup import find_model
 from pacflow.registry.versions import all_versions
-from pacflow.storage.home import open_store
+from pacflow.runs.record import TRAINING_STEPS, RunFolder
+from pacflow.store.home import open_store
 
 pytestmark = pytest.mark.services
 SLOW_DOWN = b"<Error><Code>SlowDown</Code></Error>"

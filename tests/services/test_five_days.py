@@ -22,11 +22,11 @@ from samples import (
     wait_until,
 )
 
-from pacflow.components.run_folder import RunFolder
 from pacflow.data.snapshot import Snapshot
 from pacflow.registry.champions import earlier_champions
 from pacflow.registry.versions import aliases, newest_versions
-from pacflow.storage.s3 import S3Files
+from pacflow.runs.record import RunFolder
+from pacflow.store.s3 import S3Files
 
 pytestmark = pytest.mark.services
 
@@ -118,8 +118,8 @@ def test_runs_that_finish_together_share_their_work_and_leave_one_champion(own_s
 
 def test_a_lease_excludes_others_while_it_is_renewed_and_passes_on_when_it_is_not(s3, tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_ENDPOINT_URL", s3.meta.endpoint_url)
-    monkeypatch.setattr("pacflow.storage.lease.RENEW_SECONDS", 0.2)
-    monkeypatch.setattr("pacflow.storage.lease.EXPIRY_SECONDS", 2)
+    monkeypatch.setattr("pacflow.store.lease.RENEW_SECONDS", 0.2)
+    monkeypatch.setattr("pacflow.store.lease.EXPIRY_SECONDS", 2)
     here, there, waits = S3Files(tmp_path / "here"), S3Files(tmp_path / "there"), []
 
     def give_up_in_time():

@@ -22,7 +22,9 @@ def environment_with(requirement, folder):
     subprocess.run([sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", requirement], check=True)
     (packages,) = folder.glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    where = subprocess.check_output([python, "-c", "import pacflow.app; print(pacflow.app.__file__)"], cwd=folder)
+    where = subprocess.check_output(
+        [python, "-c", "import pacflow.pipelines; print(pacflow.pipelines.__file__)"], cwd=folder
+    )
     assert os.fsdecode(where).startswith(str(packages))
     return folder / "bin/pacflow"
 

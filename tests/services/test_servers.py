@@ -6,7 +6,7 @@ from mlflow import MlflowClient
 from samples import SHORT_DEMO, TINY, inputs, options, outcome, pacflow
 
 from pacflow.data.listing import list_images
-from pacflow.storage.s3 import S3Files
+from pacflow.store.s3 import S3Files
 
 pytestmark = pytest.mark.services
 

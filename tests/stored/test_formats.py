@@ -10,14 +10,14 @@ import pytest
 from in_process import call, call_json
 from samples import fitting
 
-from pacflow.components.run_folder import RunFolder
-from pacflow.components.running import read_result
 from pacflow.config.request import flatten
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.shards import Shards
 from pacflow.data.snapshot import Snapshot
 from pacflow.models.stored import StoredModel
-from pacflow.storage.home import open_place, open_store
+from pacflow.runs.record import RunFolder
+from pacflow.runs.step import read_result
+from pacflow.store.home import open_place, open_store
 from pacflow.training.loop import Watchers
 
 

@@ -12,7 +12,7 @@ from pacflow.config.settings import LoopSettings
 from pacflow.errors import RunError
 from pacflow.models.inference import Inference
 from pacflow.models.stored import StoredModel
-from pacflow.training.feed import rows_at
+from pacflow.training.batch_source import rows_at
 from pacflow.training.loop import Loop, Watchers
 from pacflow.training.optimization import rate_factor
 
@@ -124,7 +124,7 @@ def test_validation_keeps_the_latest_best_point(store, task, monkeypatch):
 def test_streaming_from_shards_gives_the_same_weights(store, task, monkeypatch):
     job = fitting(store, {**inputs(task), "train.steps": 3})
     job.run(store / "resident", Watchers())
-    monkeypatch.setattr("pacflow.training.pixel_feed._CPU_BYTES", 0)
+    monkeypatch.setattr("pacflow.training.pixel_batches._CPU_BYTES", 0)
     job.run(store / "streamed", Watchers())
     assert weights(store, store / "resident") == weights(store, store / "streamed")
 

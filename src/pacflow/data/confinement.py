@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pacflow.data.files import FileInfo, Files, is_remote
 from pacflow.errors import UserError
+from pacflow.store.files import FileInfo, Files, is_remote
 
 OUTSIDE = "lies, or leads, outside the folders that the page may read (pacflow ui --data)."
 

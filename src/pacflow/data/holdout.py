@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pacflow.config.settings import DataSettings
 from pacflow.data.ledger import Ledger
 from pacflow.data.snapshot import Entry
-from pacflow.data.store import fraction
+from pacflow.store.path import fraction
 
 
 def set_aside(

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from pacflow.config.request import model_name
 from pacflow.data.listing import Listed
-from pacflow.data.store import Place
+from pacflow.store.path import Place
 
 FORMAT = 1
 Purpose = Literal["train", "holdout"]

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from pacflow.data.files import FileInfo, Files, absolute, is_remote
 from pacflow.data.label_files import IMAGE_SUFFIXES, Row, read_label_file
 from pacflow.errors import UserError
+from pacflow.store.files import FileInfo, Files, absolute, is_remote
 
 
 class Listed(NamedTuple):

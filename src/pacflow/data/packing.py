@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pacflow.data.files import Files, is_remote
 from pacflow.data.listing import Listed
 from pacflow.data.shards import Shards, pixel_shards
-from pacflow.data.store import Place, content_key
 from pacflow.progress import Progress, silent
 from pacflow.standalone.decode import DecodeError, decode
+from pacflow.store.files import Files, is_remote
+from pacflow.store.path import Place, content_key
 
 _SHARD_BYTES = 24 * 2**20  # small enough that the allocator reuses its memory from shard to shard
 _VISIBLE = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -7,15 +7,15 @@ from typing import cast
 
 from pacflow.config.settings import Settings
 from pacflow.data.holdout import set_aside
+from pacflow.data.inputs import Complain, Survey
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.packing import pack
 from pacflow.data.shards import pixel_shards
 from pacflow.data.snapshot import ROLES, Entry, Role, Snapshot
 from pacflow.data.splitting import draw_split
-from pacflow.data.store import Place
-from pacflow.data.survey import Complain, Survey
 from pacflow.errors import refuse
 from pacflow.progress import Progress, silent
+from pacflow.store.path import Place
 
 
 @dataclass

@@ -4,8 +4,8 @@ from pacflow.config.datasets import DATASETS
 from pacflow.config.request import Tree, overlay, validate
 from pacflow.data.classes import class_key
 from pacflow.data.confinement import Confined
-from pacflow.data.files import Files
 from pacflow.errors import UserError
+from pacflow.store.files import Files
 
 _OTHER_NAMES = {"real world": "real", "realworld": "real"}
 _VALIDATION_SHOTS = 3

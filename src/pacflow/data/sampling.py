@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 
 from pacflow.data.listing import Listed
-from pacflow.data.store import fraction
+from pacflow.store.path import fraction
 
 _AGELESS_SHARE = 0.25  # drawn whatever their age, since a class may have been photographed only long ago
 

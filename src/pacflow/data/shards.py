@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from pacflow.config.settings import AugmentSettings
-from pacflow.data.store import Place, content_key
 from pacflow.errors import RunError
 from pacflow.standalone.spec import BackboneSpec
+from pacflow.store.path import Place, content_key
 
 FORMAT = 1
 

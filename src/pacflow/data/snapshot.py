@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
-from pacflow.data.store import Place, content_key
+from pacflow.store.path import Place, content_key
 
 FORMAT = 1
 Role = Literal["source", "labeled", "unlabeled", "validation", "test", "holdout"]

@@ -1,10 +1,10 @@
 """Drawing a few-shot split from a fully labelled target."""
 
 from pacflow.config.settings import DataSettings
+from pacflow.data.inputs import Complain
 from pacflow.data.snapshot import Entry, Role
-from pacflow.data.store import content_key
-from pacflow.data.survey import Complain
 from pacflow.errors import refuse
+from pacflow.store.path import content_key
 
 
 def draw_split(

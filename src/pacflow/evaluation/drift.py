@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.metrics.pairwise import cosine_distances
 
 from pacflow.data.snapshot import Snapshot
-from pacflow.data.store import Place
-from pacflow.evaluation.contest import readable
+from pacflow.evaluation.gate_evidence import readable
 from pacflow.models.inference import Inference
+from pacflow.store.path import Place
 
 _IMAGES = 1000
 _FEWEST = 5

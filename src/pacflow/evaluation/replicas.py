@@ -10,15 +10,15 @@ import numpy as np
 import torch
 
 from pacflow.config.settings import Settings
-from pacflow.data.files import Files
 from pacflow.data.folds import left_out
 from pacflow.data.snapshot import Snapshot, sample_entries
-from pacflow.data.store import Place
 from pacflow.evaluation.estimate import estimate, least_stable
 from pacflow.models.inference import Inference
 from pacflow.models.stored import StoredModel
 from pacflow.progress import Progress
 from pacflow.standalone.spec import BackboneSpec
+from pacflow.store.files import Files
+from pacflow.store.path import Place
 from pacflow.training.fitting import Fitting
 from pacflow.training.loop import Watchers
 

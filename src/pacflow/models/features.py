@@ -9,12 +9,12 @@ from torch import Tensor, nn
 
 from pacflow.config.settings import AugmentSettings
 from pacflow.data.shards import Shards, feature_folder, pixel_shards
-from pacflow.data.store import Place
 from pacflow.data.views import DRAWS, View, as_batch, make_view
 from pacflow.models.hardware import mixed_precision
 from pacflow.progress import Progress, silent
 from pacflow.standalone.backbone import Backbone
 from pacflow.standalone.spec import BackboneSpec
+from pacflow.store.path import Place
 
 Pixels = Callable[[Sequence[str]], np.ndarray]
 _SHARD_IMAGES = 512

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from pacflow.data.store import Place
 from pacflow.models.features import FeatureCache, Pixels
 from pacflow.models.stored import StoredModel
 from pacflow.progress import Progress, silent
+from pacflow.store.path import Place
 
 
 class Inference:

@@ -9,11 +9,11 @@ from pacflow.data.label_files import as_csv
 from pacflow.data.listing import Listed
 from pacflow.data.packing import read_images
 from pacflow.data.shards import ShardRemoved
-from pacflow.data.store import Place
 from pacflow.models.hardware import choose_device
 from pacflow.models.inference import Inference
 from pacflow.models.stored import StoredModel
 from pacflow.progress import Progress, silent
+from pacflow.store.path import Place
 
 
 class Prediction(NamedTuple):

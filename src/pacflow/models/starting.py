@@ -1,67 +1,70 @@
-"""Bringing starting weights into the store, from a model hub, a file or a seed."""
+"""Which starting weights and hardware the settings mean, worked out without loading torch if that can be."""
 
-from dataclasses import asdict, replace
+import hashlib
+import re
+import shutil
+from pathlib import PurePosixPath
 from textwrap import shorten
 
-import timm
-import torch
-import torchvision
-from torch import nn
-
+from pacflow.config.auto import LARGE_BACKBONE, LARGE_NETWORK, SMALL_BACKBONE, SMALL_NETWORK
 from pacflow.config.presets import PAPER_WEIGHTS
 from pacflow.config.settings import Settings
-from pacflow.data.store import Place
-from pacflow.errors import UserError
-from pacflow.models.origin import unreachable_weights
-from pacflow.models.stored import save_backbone
-from pacflow.standalone.backbone import build_architecture
-from pacflow.standalone.spec import BackboneSpec
+from pacflow.data.confinement import Confined
+from pacflow.errors import RunError, UserError
+from pacflow.store.files import Files
+from pacflow.store.path import content_key
+
+WEIGHTS_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin", ".ckpt")
+_KNOWN = {"alexnet", "convnet", *PAPER_WEIGHTS, SMALL_BACKBONE, LARGE_BACKBONE, SMALL_NETWORK, LARGE_NETWORK}
 
 
-def import_backbone(store: Place, settings: Settings) -> dict:
-    """Store the weights, and return the fields of their `BackboneSpec`."""
+def gpus_here() -> int:
+    """How many a run uses unless it is told."""
+    if not shutil.which("nvidia-smi"):
+        return 0
+    import torch
+
+    return min(1, torch.cuda.device_count())
+
+
+def architecture_of_file(path: str) -> str:
+    """Weights files are mostly named after their network, as `resnet34-b627a593.pth` is."""
+    name = re.split(r"[-.]", PurePosixPath(path).name)[0]
+    if not _exists(name):
+        raise UserError(f"The name of {path} does not say which network it is. Use --backbone NAME --weights {path}.")
+    return name
+
+
+def starting_key(files: Files, settings: Settings) -> str:
     model = settings.model
-    architecture = PAPER_WEIGHTS.get(model.backbone, model.backbone)
-    torch.manual_seed(settings.seed)
-    try:
-        network = _load(store, architecture, model.weights, model.image_size)
-    except Exception as error:  # hubs, unpicklers and state dicts share no exception type
-        if model.weights == "pretrained":
-            raise unreachable_weights(architecture, error) from error
-        cause = shorten(str(error), 300)
-        raise UserError(f"{architecture} cannot be built with the weights {model.weights}: {cause}") from error
-    try:
-        with torch.inference_mode():
-            width = network.eval()(torch.zeros(1, 3, model.image_size, model.image_size)).shape[1]
-    except (RuntimeError, AssertionError) as error:
-        raise UserError(f"{architecture} cannot take {model.image_size} px images. Set model.image_size.") from error
-    defaults = getattr(network, "pretrained_cfg", {})
-    mean = list(defaults.get("mean", timm.data.IMAGENET_DEFAULT_MEAN))
-    std = list(defaults.get("std", timm.data.IMAGENET_DEFAULT_STD))
-    spec = BackboneSpec(architecture, "", model.stored_size, model.image_size, mean, std, width)
-    return asdict(replace(spec, weights_key=save_backbone(store, network)))
+    if not _exists(model.backbone):
+        import timm
+        from rapidfuzz.process import extractOne
+
+        closest = extractOne(model.backbone, [*_KNOWN, *timm.list_models(pretrained=True)])
+        raise UserError(f"Unknown backbone {model.backbone}. Did you mean {closest[0] if closest else 'resnet34'}?")
+    origin: int | str = settings.seed if model.weights == "random" else model.weights
+    if model.weights not in ("random", "pretrained"):
+        Confined(files, settings.data.confined_to).require(model.weights)
+        if files.stat(model.weights) is None:
+            raise UserError(f"The weights file {model.weights} does not exist. Check the path.")
+        with files.fetch(model.weights).open("rb") as file:
+            origin = hashlib.file_digest(file, "sha256").hexdigest()
+    return content_key(model.backbone, model.image_size, origin)
 
 
-def _load(store: Place, architecture: str, weights: str, size: int) -> nn.Module:
-    if weights == "random":
-        return build_architecture(architecture, size)
-    file = None if weights == "pretrained" else str(store.files.fetch(weights))
-    if architecture not in ("alexnet", "convnet"):
-        if file is None:
-            return build_architecture(architecture, size, pretrained=True)
-        loading = {"pretrained": True, "pretrained_cfg_overlay": {"file": file, "custom_load": False}}
-        network, twin = (build_architecture(architecture, size, **loading) for _ in range(2))
-        # timm leaves random, without a word, whatever the file lacks: there, two loads differ.
-        for (name, value), other in zip(network.named_parameters(), twin.parameters(), strict=True):
-            if not torch.equal(value, other):
-                raise ValueError(f"the file has no {name}")
-        return network
-    if file:
-        state = timm.models.load_state_dict(file, weights_only=True)
-    elif architecture == "alexnet":
-        state = torchvision.models.AlexNet_Weights.IMAGENET1K_V1.get_state_dict(progress=False)
-    else:
-        raise ValueError("none are published")
-    network = build_architecture(architecture, size)
-    network.load_state_dict({name: value for name, value in state.items() if not name.startswith("classifier.6.")})
-    return network
+def unreachable_weights(architecture: str, error: Exception) -> RunError:
+    return RunError(
+        f"The weights of {architecture} could not be loaded ({shorten(str(error), 300)}). "
+        "Check the connection, or download them elsewhere and pass --weights FILE."
+    )
+
+
+def _exists(backbone: str) -> bool:
+    if backbone in _KNOWN:  # importing timm takes seconds
+        return True
+    import timm
+
+    if "." in backbone:
+        return backbone in timm.list_pretrained()
+    return timm.is_model(backbone)

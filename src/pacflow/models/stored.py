@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
 from pacflow.config.settings import Settings
-from pacflow.data.store import Place
 from pacflow.standalone.spec import CLASSIFIER_FILE, SPEC_FILE, BackboneSpec, ModelSpec
+from pacflow.store.path import Place
 
 if TYPE_CHECKING:
     from torch import nn
@@ -38,7 +38,7 @@ def starting_record(store: Place, key: str) -> Place:
 def starting_backbone(store: Place, settings: Settings, key: str) -> BackboneSpec:
     """Only the first run that uses these weights needs to reach their hub."""
     if not (record := starting_record(store, key)).exists():
-        from pacflow.models.starting import import_backbone
+        from pacflow.models.importing import import_backbone
 
         record.write_json(import_backbone(store, settings))
     spec, model = BackboneSpec(**record.read_json()), settings.model

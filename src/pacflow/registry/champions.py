@@ -4,7 +4,6 @@ import json
 from contextlib import AbstractContextManager
 
 from pacflow.data.ledger import ModelFolder
-from pacflow.data.store import Place
 from pacflow.errors import UserError
 from pacflow.registry.versions import (
     CHALLENGER,
@@ -18,6 +17,7 @@ from pacflow.registry.versions import (
     require_model,
     version_if_any,
 )
+from pacflow.store.path import Place
 from pacflow.tracking.connection import connected
 from pacflow.tracking.webhook import notify
 

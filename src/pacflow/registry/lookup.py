@@ -7,12 +7,12 @@ import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
 
-from pacflow.data.store import content_key
 from pacflow.errors import UserError
 from pacflow.models.stored import StoredModel
 from pacflow.registry.versions import CHAMPION, MODEL_FOLDER
 from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, SPEC_FILE, ModelSpec
-from pacflow.storage.home import home, open_place
+from pacflow.store.home import home, open_place
+from pacflow.store.path import content_key
 from pacflow.tracking.connection import connected, embedded_path, is_embedded, is_unused, shown_uri
 
 _NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")

@@ -10,9 +10,9 @@ from mlflow.models import Model, ModelSignature
 from mlflow.types.schema import ColSpec, DataType, Map, Schema
 
 from pacflow import standalone
-from pacflow.data.store import content_key
 from pacflow.models.stored import StoredModel
 from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, SPEC_FILE
+from pacflow.store.path import content_key
 
 _REQUIREMENTS = ("mlflow", "numpy", "pandas", "pillow", "pillow-heif", "safetensors", "timm", "torch", "torchvision")
 _SIGNATURE = ModelSignature(

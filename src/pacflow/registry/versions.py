@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from pacflow.config.request import model_name
-from pacflow.data.files import written_aside
 from pacflow.errors import UserError
 from pacflow.models.stored import StoredModel
 from pacflow.standalone.spec import BACKBONE_FILE
+from pacflow.store.files import written_aside
 from pacflow.tracking.connection import connected, embedded_path, is_unused, shown_uri, unless_missing
 from pacflow.tracking.runs import TrackedRun
 

@@ -14,7 +14,7 @@ from urllib.request import url2pathname
 from filelock import FileLock
 
 from pacflow.errors import RunError
-from pacflow.storage.home import home
+from pacflow.store.home import home
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pacflow.errors import UserError
-from pacflow.storage.home import home
+from pacflow.store.home import home
 from pacflow.tracking.connection import connected, is_embedded
 
 if TYPE_CHECKING:

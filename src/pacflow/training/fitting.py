@@ -9,18 +9,18 @@ from torch import nn
 from pacflow.config.settings import Settings, Stage
 from pacflow.data.shards import pixel_shards
 from pacflow.data.snapshot import Snapshot
-from pacflow.data.store import Place
 from pacflow.methods import PRETEXTS, build_method
 from pacflow.models.features import FeatureCache, load_backbone
 from pacflow.models.hardware import choose_device, keep_freed_memory
 from pacflow.models.stored import StoredModel, backbone_file, save_backbone, serialize
 from pacflow.standalone.classifier import Adapter, Classifier
 from pacflow.standalone.spec import CLASSIFIER_FILE, SPEC_FILE, BackboneSpec, ModelSpec
-from pacflow.training import team
-from pacflow.training.feature_feed import FeatureFeed
-from pacflow.training.feed import Feed
+from pacflow.store.path import Place
+from pacflow.training import process_group as team
+from pacflow.training.batch_source import Feed
+from pacflow.training.feature_batches import FeatureFeed
 from pacflow.training.loop import Loop, Watchers
-from pacflow.training.pixel_feed import PixelFeed
+from pacflow.training.pixel_batches import PixelFeed
 
 
 @dataclass(frozen=True)

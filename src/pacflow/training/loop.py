@@ -9,16 +9,16 @@ from torch import Tensor
 
 from pacflow.config.settings import LoopSettings
 from pacflow.data.snapshot import Role
-from pacflow.data.store import Place
 from pacflow.errors import RunError
 from pacflow.methods.objective import Batch, Objective
 from pacflow.models.hardware import half_precision, mixed_precision
 from pacflow.progress import Progress, silent
-from pacflow.training import team
-from pacflow.training.feed import Feed
+from pacflow.store.path import Place
+from pacflow.training import process_group as team
+from pacflow.training.batch_source import Feed
+from pacflow.training.cuda_graph import Replay, record_cuda_graph
 from pacflow.training.meter import Meter
 from pacflow.training.optimization import build_optimizer, set_rates
-from pacflow.training.replay import Replay, record_cuda_graph
 from pacflow.training.state import TrainingState
 
 _CURVE_POINTS = 50

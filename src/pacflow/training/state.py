@@ -12,8 +12,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from pacflow.data.store import Place
 from pacflow.errors import RunError
+from pacflow.store.path import Place
 
 FORMAT = 1
 _PLAIN_FIELDS = ("step", "history", "best_step", "best_accuracy")

@@ -1,1 +1,0 @@
-"""The commands. Each imports what it needs when it is called, so that `--help` is instant."""

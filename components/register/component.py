@@ -1,9 +1,0 @@
-from pacflow.components.declaration import component
-
-
-@component
-def register(run: str, snapshot: str, baseline: str, adapted: str, evaluation: str) -> str:
-    """Register the chosen model in MLflow. Returns the registration."""
-    from pacflow.components.register.step import register
-
-    return register(run, snapshot, baseline, adapted, evaluation)

@@ -1,0 +1,13 @@
+from kfp.dsl import HTML, Output, PipelineTaskFinalStatus
+
+from pacflow.components.declaration import component
+
+
+@component
+def summarize(job: str, status: PipelineTaskFinalStatus, page: Output[HTML]) -> None:
+    """A study's exit handler, so that a failed cell loses no other: make the table and the plot."""
+    from pathlib import Path
+
+    from pacflow.steps.summarize import summarize
+
+    summarize(job, Path(page.path))

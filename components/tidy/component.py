@@ -1,9 +1,0 @@
-from pacflow.components.declaration import component
-
-
-@component
-def tidy(run: str) -> None:
-    """Remove the work of versions older than retrain.keep_versions allows. The versions themselves stay."""
-    from pacflow.components.tidy.step import tidy
-
-    tidy(run)

@@ -1,0 +1,1 @@
+"""One typed function for each of a user's jobs. The commands and the page both call these."""

@@ -1,0 +1,51 @@
+"""All that can be said about a run's data without training."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from pacflow.config.presets import resolve
+from pacflow.config.request import Tree, validate
+from pacflow.data.inputs import survey
+from pacflow.data.ledger import ModelFolder
+from pacflow.data.packing import CORES
+from pacflow.data.preparation import prepare
+from pacflow.data.snapshot import ROLES
+from pacflow.errors import UserError
+from pacflow.models.starting import gpus_here, starting_key
+from pacflow.progress import Progress, silent
+from pacflow.runs.request import complete
+from pacflow.store.home import open_store
+
+_SAMPLES = 8
+
+
+@dataclass
+class DataCheck:
+    problems: list[str] = field(default_factory=list)  # each would stop a run
+    notices: list[str] = field(default_factory=list)
+    unreadable: dict[str, str] = field(default_factory=dict)
+    counts: dict[str, dict[str, int]] = field(default_factory=dict)  # by role, then class; "" is no class
+    classes: list[str] = field(default_factory=list)
+    samples: dict[str, list[tuple[str, str]]] = field(default_factory=dict)  # by role: a URI and its label
+    recipe: str = ""
+
+
+def check_data(request: Tree, progress: Progress = silent) -> DataCheck:
+    """The decoded images stay in the store, so the run that follows need not read them again."""
+    store, found = open_store(), DataCheck()
+    request = complete(store, request, inherits=False).request
+    asked = validate(request)
+    listed = survey(store.files, asked.data, ModelFolder(store, asked.name).added_images(), found.problems.append)
+    settings, found.recipe = resolve(request, listed.sizes, gpus_here() if asked.gpus is None else asked.gpus, CORES)
+    try:
+        for candidate in settings.candidates():
+            starting_key(store.files, candidate)
+    except UserError as error:
+        found.problems.append(str(error))
+    snapshot, summary, _ = prepare(store, listed, settings, progress, complain=found.problems.append)
+    found.notices, found.unreadable, found.classes = summary.notices, summary.unreadable, snapshot.classes
+    for role in ROLES:
+        if entries := snapshot.without_answers().of(role) if role == "unlabeled" else snapshot.of(role):
+            found.counts[role] = dict(Counter(entry.label or "" for entry in entries))
+            found.samples[role] = [(entry.uri, entry.label or "") for entry in entries[:_SAMPLES]]
+    return found

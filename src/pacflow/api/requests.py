@@ -1,0 +1,87 @@
+"""From a command's arguments, or a form's fields, to a request."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pacflow.config.request import (
+    Tree,
+    flatten,
+    nest,
+    overlay,
+    parse_assignments,
+    read_config,
+    read_tree,
+    validate,
+    validate_partly,
+)
+from pacflow.config.settings import LOCATIONS
+from pacflow.config.study import Study
+from pacflow.errors import UserError
+from pacflow.models.starting import WEIGHTS_SUFFIXES
+from pacflow.store.files import absolute, is_remote
+
+if TYPE_CHECKING:
+    from pacflow.scheduling.schedules import Schedule
+
+
+def build_request(config: Path | None, options: dict[str, Any], assignments: list[str]) -> Tree:
+    saved = _anchored(read_config(config), config.parent) if config else {}
+    return overlay(saved, _anchored(overlay(nest(options), parse_assignments(assignments)), Path()))
+
+
+def check_request(kind: str, request: Tree) -> None:
+    if kind == "study":
+        Study.parse(request).cells()
+    else:
+        (validate_partly if kind == "retrain" else validate)(request)
+
+
+def build_study(file: Path, only: list[str], assignments: list[str]) -> Tree:
+    tree = {key: value for key, value in read_tree(file).items() if value is not None}
+    chosen = {axis: values.split(",") for axis, _, values in (text.partition("=") for text in only)}
+    study = Study.parse({"name": file.stem} | tree | {"only": chosen})
+    grid: dict[str, Any] = dict(study.grid)
+    for axis, values in study.grid.items():
+        if isinstance(values, dict):
+            grid[axis] = {label: _anchored(settings or {}, file.parent) for label, settings in values.items()}
+        elif any(is_location(axis, value) for value in values):
+            grid[axis] = {value: _anchored({axis: value}, file.parent) for value in values}
+    anchored = {"settings": _anchored(study.settings, file.parent), "grid": grid}
+    return study.model_dump() | anchored | {"overrides": build_request(None, {}, assignments)}
+
+
+def build_schedule(cron: str, request: Tree) -> "Schedule":
+    from pacflow.scheduling.cron import checked
+    from pacflow.scheduling.schedules import Schedule
+
+    validate_partly(request)
+    return Schedule(request.get("name", "pacflow"), checked(cron), request)
+
+
+def read_schedules(file: Path) -> list["Schedule"]:
+    """Under each model's name, its `cron` line and any settings."""
+    schedules, wanted = [], read_tree(file)
+    if not file.read_bytes().strip():  # as a failed export leaves it
+        raise UserError(f"{file} is empty. To remove every schedule, write {{}} in it.")
+    for name, settings in wanted.items():
+        if not isinstance(settings, dict) or not isinstance(settings.get("cron"), str):
+            raise UserError(f'{file}: {name} needs a line such as cron: "0 2 * * *".')
+        schedules.append(build_schedule(settings.pop("cron"), _anchored(settings | {"name": name}, file.parent)))
+    return schedules
+
+
+def _anchored(tree: Tree, folder: Path) -> Tree:
+    """Paths start from where they were written: the config file's folder, or the current one."""
+    values = dict(flatten(tree))
+    for key, value in values.items():
+        if isinstance(value, str) and is_location(key, value):
+            if not value.strip():  # an unset shell variable would otherwise mean the current folder
+                raise UserError(f"{key} is empty. Give a path, or leave it out.")
+            values[key] = absolute(value if is_remote(value) else str(folder / Path(value).expanduser()))
+    return nest(values)
+
+
+def is_location(key: str, value: str) -> bool:
+    if key == "model.weights":
+        return value not in ("pretrained", "random")
+    return key in LOCATIONS or (key == "model.backbone" and value.endswith(WEIGHTS_SUFFIXES))

@@ -1,0 +1,126 @@
+"""Commands that run a pipeline on this machine, or look at what it would be given."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option, Typer
+
+from pacflow.cli import options
+from pacflow.cli.options import Runner, takes_request
+from pacflow.errors import UserError
+
+commands = Typer()
+
+
+@commands.command()
+@takes_request
+def run(
+    request: dict[str, Any],
+    runner: options.RunnerOption = Runner.subprocess,
+    image: options.Image = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Adapt a classifier and register it.
+
+    A DIR is a folder, an s3:// prefix, a CSV with the columns path and label, or a 'path label' list.
+    """
+    _run("run", request, runner, image, as_json)
+
+
+@commands.command()
+@takes_request
+def retrain(
+    request: dict[str, Any],
+    runner: options.RunnerOption = Runner.subprocess,
+    image: options.Image = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Train again if there is new data, and promote the result if it is better.
+
+    Whatever is left out, the inputs too, is as it was for the champion of --name.
+    """
+    _run("retrain", request, runner, image, as_json)
+
+
+@commands.command()
+def demo(
+    assignments: options.Assignments = None,
+    runner: options.RunnerOption = Runner.subprocess,
+    image: options.Image = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Adapt from printed digits to handwritten ones. Needs no download."""
+    from pacflow.api.demo import demo_options
+    from pacflow.api.requests import build_request
+
+    _run("run", build_request(None, demo_options(), assignments or []), runner, image, as_json)
+
+
+@commands.command()
+def study(
+    file: Annotated[Path, Argument(help="The study, in YAML.")],
+    only: Annotated[list[str] | None, Option(metavar="AXIS=A,B", help="Keep only these values of an axis.")] = None,
+    assignments: options.Assignments = None,
+    runner: options.RunnerOption = Runner.subprocess,
+    image: options.Image = None,
+    submit: Annotated[bool, Option("--submit", help="Run it on Kubeflow.")] = False,
+    host: options.Host = None,
+    namespace: options.Namespace = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Run a grid of settings and seeds, and tabulate it."""
+    from pacflow.api.requests import build_study
+    from pacflow.cli.cluster import submit_and_tell
+
+    request = build_study(file, only or [], assignments or [])
+    if submit:
+        submit_and_tell("study", request, host, namespace, options.cluster_changes(None, image=image), False, as_json)
+    else:
+        _run("study", request, runner, image, as_json)
+
+
+@commands.command()
+@takes_request
+def check(request: dict[str, Any], as_json: options.AsJson = False) -> None:
+    """Read every image, and report all that is wrong with the data. Trains nothing."""
+    from pacflow.api.checking import check_data
+    from pacflow.cli.display import print_check, progress_bar
+
+    with progress_bar() as progress:
+        found = check_data(request, progress)
+    print(json.dumps(vars(found))) if as_json else print_check(found)
+    if found.problems:
+        raise UserError("\n".join(found.problems))
+
+
+@commands.command()
+def settings() -> None:
+    """List the settings that --set and config files take."""
+    from pacflow.config.request import fields
+
+    for key, field in fields():
+        print(f"{key:30} {field.description}")
+
+
+def _run(kind: Any, request: dict[str, Any], runner: Runner, image: str | None, as_json: bool) -> None:
+    from pacflow.api.requests import check_request
+    from pacflow.cli.display import RunDisplay, print_outcome
+    from pacflow.launch.local import log_file, run_locally
+    from pacflow.launch.outcome import outcome_of
+    from pacflow.runs.record import RunFolder
+    from pacflow.store.home import open_store
+
+    check_request(kind, request)
+    container = ""
+    if runner == Runner.docker:
+        from pacflow.components.declaration import IMAGE
+        from pacflow.launch.containers import require_image
+
+        require_image(container := image or IMAGE)
+    folder = RunFolder.create(open_store(), request, kind)
+    with RunDisplay() as display:
+        ending = run_locally(folder, display.show, container)
+    if kind == "study" and not as_json and (table := folder.place / "table.md").exists():
+        print(f"\n{table.read().decode()}")
+    print_outcome(outcome_of(folder, ending, f"The log is {log_file(folder)}"), as_json)

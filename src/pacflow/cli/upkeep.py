@@ -1,0 +1,86 @@
+"""Commands that look after an installation."""
+
+import sys
+from collections import Counter
+from typing import Annotated
+
+from typer import Option, Typer, confirm
+
+from pacflow.cli.options import Namespace
+from pacflow.errors import RunError
+
+commands = Typer()
+KubeflowHost = Annotated[str | None, Option(envvar="KF_PIPELINES_ENDPOINT", help="The Kubeflow Pipelines API.")]
+
+
+@commands.command()
+def ui(
+    port: Annotated[int, Option(min=1, max=65535)] = 8080,
+    bind: Annotated[str, Option(help="Any address but loopback needs PACFLOW_UI_TOKEN.")] = "127.0.0.1",
+    data: Annotated[
+        list[str] | None, Option(metavar="DIR", help="A folder or s3:// prefix that the page may read (this folder).")
+    ] = None,
+    allow_host: Annotated[list[str] | None, Option(help="A further name by which browsers reach the page.")] = None,
+    host: KubeflowHost = None,
+    namespace: Namespace = None,
+) -> None:
+    """Serve the web page: submit and follow runs, compare models, label images, keep schedules."""
+    from pacflow.web.server import serve
+
+    serve(bind, port, data or ["."], allow_host or [], host, namespace)
+
+
+@commands.command()
+def doctor(
+    host: KubeflowHost = None,
+    namespace: Namespace = None,
+    gpus: Annotated[int | None, Option(min=0, help="GPUs that must be here.")] = None,
+    backbone: Annotated[str | None, Option(help="Whose weights to check (the default preset's).")] = None,
+) -> None:
+    """Check the store, MLflow, Kubeflow, GPUs, shared memory and weights."""
+    from pacflow.api.doctor import examine
+
+    failed = []
+    for name, passed, text in examine(host, namespace, gpus, backbone):
+        print(f"{'ok' if passed else 'FAILED':7}{name:15}{text}", flush=True)
+        if not passed:
+            failed.append(name)
+    if failed:
+        raise RunError(f"These checks failed: {', '.join(failed)}.")
+
+
+@commands.command()
+def gc(
+    keep: Annotated[int, Option(min=1, help="Newest versions of each model to keep the work of.")] = 3,
+    yes: Annotated[bool, Option("--yes", "-y", help="Remove without asking.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only show what would be removed.")] = False,
+) -> None:
+    """Remove the checkpoints and shards that no kept version needs. Registered models, labels and reports stay."""
+    from pacflow.registry.versions import all_versions
+    from pacflow.runs.cleanup import Item, find_garbage, kept_versions, store_to_itself
+    from pacflow.store.home import open_store
+
+    store, sizes = open_store(), Counter[str]()
+
+    def find() -> tuple[list[str], list[Item]]:
+        versions = all_versions()
+        kept = kept_versions(versions, {version.name: keep for version in versions})
+        return [version.uri for version in kept], find_garbage(store, versions, kept)
+
+    with store_to_itself(store):
+        kept, shown = find()
+    print(f"Keeping the work of {', '.join(kept) or 'no version: MLflow has none'}.")
+    for item in shown:
+        sizes[item.what] += item.size
+    for what, size in sizes.items():
+        print(f"{size / 1e6:10,.1f} MB  {what}")
+    if not shown:
+        print("There is nothing to remove.")
+    elif not dry_run and (yes or (sys.stdin.isatty() and confirm("Remove these?"))):
+        with store_to_itself(store):  # a run may have come and gone while the question waited
+            garbage = [item for item in find()[1] if item in shown]
+            for item in garbage:
+                item.remove()
+        print(f"Freed {sum(item.size for item in garbage) / 1e6:,.1f} MB.")
+    else:
+        print("Nothing was removed. 'pacflow gc --yes' removes these.")

@@ -1,0 +1,1 @@
+"""Running a graph on this machine, in containers or on Kubeflow."""

@@ -1,0 +1,52 @@
+"""The pipelines as files for Kubeflow."""
+
+import shlex
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import yaml
+from kfp.compiler import Compiler
+
+from pacflow.config.cluster import Cluster
+from pacflow.config.request import Tree, as_assignments, flatten, without
+from pacflow.config.settings import LOCATIONS
+from pacflow.errors import UserError
+from pacflow.pipelines import graphs
+from pacflow.store.files import is_remote
+
+PIPELINES = {"run": "pacflow-adapt", "retrain": "pacflow-retrain", "study": "pacflow-study"}
+
+
+def compiled(kind: str, cluster: Cluster) -> bytes:
+    return _spec(
+        graphs.study(cluster.parallelism, cluster) if kind == "study" else graphs.adaptation(kind == "retrain", cluster)
+    )
+
+
+def compiled_components(image: str) -> dict[str, bytes]:
+    """Each can be loaded alone into another pipeline."""
+    specs = {component.name: yaml.safe_load(_spec(component)) for component in graphs.COMPONENTS}
+    for spec in specs.values():
+        for executor in spec["deploymentSpec"]["executors"].values():
+            executor["container"]["image"] = image
+    return {name: yaml.safe_dump(spec).encode() for name, spec in specs.items()}
+
+
+def _spec(definition: Any) -> bytes:
+    with tempfile.TemporaryDirectory() as scratch:
+        Compiler().compile(definition, f"{scratch}/spec.yaml")
+        return Path(scratch, "spec.yaml").read_bytes()
+
+
+def as_form(kind: str, request: Tree, cluster: Cluster) -> dict[str, str]:
+    """The run parameters that say the same as a request."""
+    for key, location in flatten(request):
+        is_local = key.endswith(tuple(LOCATIONS)) and not is_remote(location)
+        if is_local and not any(Path(location).is_relative_to(mounted) for mounted in cluster.volumes.values()):
+            raise UserError(f"{key}: the cluster cannot see {location}. Give an s3:// address, or mount a volume.")
+    if kind == "study":
+        return {"study_as_yaml": yaml.safe_dump(request, sort_keys=False, allow_unicode=True)}
+    values = dict(flatten(request))
+    form = {field: str(values.get(key, "")) for field, key in graphs.FORM.items()}
+    return form | {graphs.OVERRIDES: shlex.join(as_assignments(without(request, *graphs.FORM.values())))}

@@ -1,0 +1,1 @@
+"""A run's record and its transitions, and what its steps share."""

@@ -1,0 +1,63 @@
+"""The candidates of a run: the steps that train each, and the settings and labels that a step trains with."""
+
+from typing import Any
+
+from pacflow.config.settings import Settings
+from pacflow.models.starting import starting_key
+from pacflow.runs.record import RunFolder
+from pacflow.runs.step import is_whole
+from pacflow.store.path import Place
+
+STEPS_OF = {
+    "baseline": ("baseline",),
+    "adapted": ("pretrain", "train", "finetune"),
+    "network": ("net-pretrain", "network", "replica", "network-2", "replica-2"),
+}
+
+
+def result_of(run: RunFolder, *steps: str) -> Place | None:
+    """Of the first of these steps that has one."""
+    statuses = run.statuses()
+    places = (run.store / statuses[step].result for step in steps if step in statuses and statuses[step].result)
+    return next(filter(is_whole, places), None)
+
+
+def findings_of(run: RunFolder, *steps: str) -> dict[str, Any]:
+    """What that result says, or nothing."""
+    return (place / "result.json").read_json() if (place := result_of(run, *steps)) else {}
+
+
+def candidate_settings(settings: Settings, candidate: str) -> Settings:
+    return {"baseline": settings.baseline(), "adapted": settings, "network": settings.of_network()}[candidate]
+
+
+def best_adapted(run: RunFolder) -> str:
+    """The candidate that is set against the baseline."""
+    return findings_of(run, "choose").get("best_adapted", "adapted")
+
+
+def step_settings(run: RunFolder, step: str) -> Settings:
+    candidate = next(name for name, steps in STEPS_OF.items() if step in steps)
+    settings = candidate_settings(run.plan.settings, candidate)
+    if candidate != "network":
+        return settings
+    # A replica differs by its seed, and a second stage must not see the first one's batches again.
+    changes: dict[str, Any] = {"seed": settings.seed + STEPS_OF["network"].index(step)}
+    if step.endswith("-2"):
+        changes["train"] = settings.train.model_copy(update={"steps": further_steps(run, step)})
+    return settings.model_copy(update=changes)
+
+
+def further_steps(run: RunFolder, step: str) -> int:
+    return findings_of(run, "shortlist").get("further_steps", {}).get(step.removesuffix("-2"), 0)
+
+
+def weights_key(run: RunFolder, settings: Settings) -> str:
+    """Names the starting weights of the candidate that has these settings."""
+    if settings.model == run.plan.settings.model:
+        return run.plan.weights_key
+    return starting_key(run.store.files, run.plan.settings.of_network())
+
+
+def trains_network(run: RunFolder) -> bool:
+    return run.plan.settings.network.enabled and run.plan.standing in ("", "network")

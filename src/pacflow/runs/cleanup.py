@@ -1,0 +1,96 @@
+"""What in the store no kept version needs. All of it can be made again from the images."""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from pacflow.data.shards import Shards
+from pacflow.errors import RunError
+from pacflow.models.stored import backbone_file
+from pacflow.registry.champions import earlier_champions
+from pacflow.registry.versions import SNAPSHOT, Version, aliases
+from pacflow.runs.in_use import Needs, needs_of
+from pacflow.runs.record import RunFolder
+from pacflow.runs.transitions import sweep
+from pacflow.store.home import home, open_place
+from pacflow.store.path import Place
+
+_WORTH_KEEPING = 0.75  # a shard with a smaller share of needed images is rewritten
+_DOWNLOADS_LAST = 7 * 86_400
+# The store may be a folder that also holds other things.
+_OUR_NAMES = re.compile(r"[0-9a-f]{32}(\.safetensors)?|\d+px")
+
+
+class StoreBusy(RunError):
+    pass
+
+
+class Item(NamedTuple):
+    what: str
+    place: Place
+    size: int
+    thinned: tuple[list[str], set[str]] | None = None  # of a folder of shards: which go, and the images to save
+
+    def remove(self) -> None:
+        if self.thinned:
+            Shards(self.place).thin(*self.thinned)
+        else:
+            (self.place / "result.json").delete()  # first, so that half a result is never taken for a whole
+            self.place.remove()
+
+
+@contextmanager
+def store_to_itself(store: Place, caller: RunFolder | None = None) -> Iterator[None]:
+    with (store / "active").lock():  # a run that starts now waits
+        if others := [run.id for run in sweep(store) if not caller or run.id != caller.id]:
+            raise StoreBusy(f"The run {others[0]} is using the store. Nothing is removed until it ends.")
+        yield
+
+
+def kept_versions(versions: list[Version], keep: dict[str, int]) -> list[Version]:
+    """So many of each name's newest, those with an alias, and the one that a rollback would restore."""
+    kept = []
+    for name, count in keep.items():
+        own = [version for version in versions if version.name == name]
+        numbers = {*aliases(name).values(), *earlier_champions(name)[-1:]}
+        kept += [version for version in own if version.number in numbers or version in own[-count:]]
+    return kept
+
+
+def find_garbage(store: Place, versions: list[Version], kept: list[Version], among: Needs | None = None) -> list[Item]:
+    """With `among`, the rest of the store is left alone. Downloads that have lain unused always go."""
+    needs, backbones = needs_of(store, kept), (store / "backbones").children()
+    needs.places |= {(store / "results" / "prepare" / version.tags.get(SNAPSHOT, "")).uri for version in versions}
+    for record in (file for file in backbones if file.name.startswith("start-")):  # their hub may be out of reach
+        needs.places |= {record.uri, backbone_file(store, record.read_json()["weights_key"]).uri}
+
+    items: list[Item] = []
+    results = [folder for kind in (store / "results").children() for folder in kind.children()]
+    for what, places in ("results and checkpoints", results), ("trained backbones", backbones):
+        spare = (place for place in places if place.uri not in needs.places)
+        items += [Item(what, place, place.size()) for place in spare if not among or place.uri in among.places]
+    for what in "pixels", "features":
+        items += filter(None, (_spare_shards(what, folder, needs, among) for folder in (store / what).children()))
+    for place in open_place(str(home() / "downloads")).children():
+        if time.time() - Path(place.uri).stat().st_mtime > _DOWNLOADS_LAST:
+            items.append(Item("downloaded copies", place, place.size()))
+    # Some S3 servers list empty folders.
+    return [item for item in items if _OUR_NAMES.fullmatch(item.place.name) and (item.size or item.thinned)]
+
+
+def _spare_shards(what: str, folder: Place, needs: Needs, among: Needs | None) -> Item | None:
+    if folder.uri not in (among or needs).images:
+        return None if among else Item(what, folder, folder.size())
+    shards, needed = Shards(folder), needs.images.get(folder.uri, set())
+    live = {
+        shard: needed.intersection(images)
+        for shard, images in shards.contents().items()
+        if not among or not among.images[folder.uri].isdisjoint(images)
+    }
+    shares = {shard: len(images) / shards.lengths[shard] for shard, images in live.items()}
+    spare = [shard for shard, share in shares.items() if share < _WORTH_KEEPING]
+    size = sum(round((1 - shares[shard]) * shards.size(shard)) for shard in spare)
+    return Item(what, folder, size, (spare, set().union(*(live[shard] for shard in spare)))) if spare else None

@@ -1,0 +1,123 @@
+"""What every step does around its own work: say how far it is, reuse earlier results, and record why it failed."""
+
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from pacflow.config.cluster import IN_POD
+from pacflow.config.request import Tree
+from pacflow.errors import RunError, UserError
+from pacflow.runs.record import Kind, RunFolder, StepStatus
+from pacflow.store.home import open_place, open_store
+from pacflow.store.path import Place, content_key
+from pacflow.tracking.connection import without_credentials
+
+_RESULT = "result.json"
+_SECONDS_BETWEEN, _SECONDS_AFTER_OUTAGE = 1.0, 60.0
+_DISK_FULL = ("No space left on device", "Disk quota exceeded", "disk is full")
+
+
+class Step:
+    def __init__(self, run: str, name: str) -> None:
+        self.run, self.name, self.status = RunFolder(run), name, StepStatus()
+        self.workers = self.run.place / "workers" / name  # where processes under torchrun leave word
+        self._started = self._saved = time.monotonic()
+        self._activity = (self._started, 0)  # when the current one began, and how much was done by then
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def progress(self, activity: str, done: int, total: int) -> None:
+        status, now = self.status, time.monotonic()
+        if (activity, total) != (status.note, status.total) or done < status.done:
+            self._activity = now, done
+        began, done_before = self._activity
+        status.note, status.done, status.total = activity, done, total
+        status.seconds_left = (now - began) * (total - done) / (done - done_before) if done > done_before else None
+        if now - self._saved >= _SECONDS_BETWEEN:
+            try:
+                self.save()
+            except RunError:  # losing a progress report is no reason to stop, nor to wait for the store at every step
+                self._saved = time.monotonic() + _SECONDS_AFTER_OUTAGE
+
+    def save(self) -> None:
+        self._saved = time.monotonic()
+        self.status.seconds = self.seconds
+        self.run.save_status(self.name, self.status)
+
+    def result(self, kind: str, ingredients: list[Any], make: Callable[[Place], dict[str, Any]]) -> Place:
+        """The folder of the result that these ingredients give, made only if the store lacks it."""
+        place = self.run.store / "results" / kind / content_key(*ingredients)
+        made = False
+        if not is_whole(place):
+            with place.lock(lambda: self.progress("waiting for another run that is making the same", 0, 1)):
+                if made := not is_whole(place):
+                    (place / _RESULT).write_json(make(place))  # written last, so only whole results are found
+        self.status.state = "running" if made else "reused"
+        self.status.note, self.status.result = "", f"results/{kind}/{place.name}"
+        return place
+
+
+def is_whole(result: Place) -> bool:
+    return (result / _RESULT).exists()
+
+
+def read_result(uri: str) -> dict[str, Any]:
+    return (open_place(uri) / _RESULT).read_json()
+
+
+def keys(*uris: str) -> list[str]:
+    """What results were made from, wherever the store lies."""
+    return [uri.rpartition("/")[2] for uri in uris]
+
+
+def open_run(job: str, kind: Kind, read_form: Callable[[], Tree]) -> RunFolder:
+    """For a pipeline's first step. On a cluster there is no folder yet, and the run form holds the request."""
+    in_pod = IN_POD in os.environ or "KFP_POD_NAME" in os.environ
+    if in_pod and (lacking := [name for name in ("PACFLOW_STORE", "MLFLOW_TRACKING_URI") if not os.environ.get(name)]):
+        raise SystemExit(f"{lacking[0]} is not set, so all would be lost with this pod. Put it in pacflow's ConfigMap.")
+    if run := RunFolder.of_job(open_store(), job):
+        return run
+    try:
+        return RunFolder.create(open_store(), read_form(), kind, job)
+    except UserError:
+        with running(RunFolder.create(open_store(), {}, kind, job).place.uri, "configure"):
+            raise
+
+
+@contextmanager
+def running(run: str, name: str) -> Iterator[Step]:
+    step = Step(run, name)
+    step.save()
+    try:
+        yield step
+    except Exception as error:
+        step.status.state, step.status.user_error = "failed", isinstance(error, UserError)
+        step.status.note = explain(error)
+        print(without_credentials(traceback.format_exc()), file=sys.stderr)  # Python's own would show a URI's password
+        print(step.status.note, file=sys.stderr)
+        with suppress(RunError, OSError):  # the store may be what failed
+            step.save()
+        raise SystemExit(1) from None
+    if step.status.state == "running":
+        step.status.state = "done"
+    step.save()
+
+
+def explain(error: Exception) -> str:
+    return without_credentials(_cause(error))
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, UserError | RunError):
+        return str(error)
+    if any(sign in str(error) for sign in _DISK_FULL):  # SQLite, safetensors and Python each have their own exception
+        return "The disk is full. Free some space and run the same command again to continue."
+    if isinstance(error, MemoryError) or "out of memory" in str(error) or "can't allocate memory" in str(error):
+        return "There is too little memory. Lower train.batch_size, pretrain.batch_size or model.image_size."
+    return f"{type(error).__name__}: {error}"

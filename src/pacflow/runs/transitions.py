@@ -1,0 +1,63 @@
+"""How a run ended, judged by what its steps recorded and not by a runner's word."""
+
+from contextlib import suppress
+
+from pacflow.errors import RunError
+from pacflow.runs.ownership import is_abandoned, release
+from pacflow.runs.record import Ending, RunFolder
+from pacflow.store.path import Place
+from pacflow.tracking.webhook import notify
+
+_LAST_STEP = {"run": "report", "retrain": "tidy", "cell": "record", "study": "summarize"}
+_SILENT = (
+    "It was killed, most likely for want of memory. Free some, or lower train.batch_size or model.image_size, and "
+    "run the same command again."
+)
+
+
+def judge(run: RunFolder) -> Ending:
+    statuses = run.statuses()
+    for step, status in statuses.items():
+        if status.state == "failed":
+            return Ending("FAILED", status.note, step, status.user_error)
+    if "configure" in statuses and statuses["configure"].state == "skipped":
+        return Ending("UNCHANGED", statuses["configure"].note)
+    if silent := [step for step, status in statuses.items() if status.state == "running"]:
+        return Ending("FAILED", _SILENT, silent[0])
+    if _LAST_STEP[run.about.kind] not in statuses:
+        return Ending("FAILED", "It never started.", "next" if statuses else "first")
+    return Ending("FINISHED", run.outcome.read_json()["verdict"])
+
+
+def end_run(run: RunFolder, ending: Ending) -> Ending:
+    """Record the ending in the store and in MLflow, and tell the webhook of a failure. It may be called again."""
+    earlier = run.ending()
+    run.save_ending(ending)
+    release(run)
+    for cell in [RunFolder.named(run.store, cell["run"]) for cell in run.cells()]:
+        if not cell.ending():
+            end_run(cell, ending if ending.status == "KILLED" else judge(cell))
+    if ending.status in ("FINISHED", "UNCHANGED"):
+        run.listing.delete()
+    elif ending.status == "FAILED" and not earlier and run.about.kind != "cell":
+        text = f"The {ending.step} step of {run.about.name} failed. {ending.message}"
+        notify("failed", text, name=run.about.name, run=run.id)
+    with suppress(RunError):  # the marker stays, and a later sweep tells MLflow
+        if run.has_plan():
+            finished = ending.status in ("FINISHED", "UNCHANGED")
+            run.plan.tracked.close("FINISHED" if finished else ending.status, None if finished else ending.message)
+        run.marker.delete()
+    return ending
+
+
+def sweep(store: Place) -> list[RunFolder]:
+    """End the runs that nobody is left to end. Returns those that are going on."""
+    going = []
+    for run in [RunFolder.named(store, marker.name) for marker in (store / "active").children()]:
+        # In this order: an owner records the ending before it lets go.
+        abandoned, ending = is_abandoned(run), run.ending()
+        if ending or abandoned:
+            end_run(run, ending or Ending("KILLED", "Its process was killed."))
+        else:
+            going.append(run)
+    return going

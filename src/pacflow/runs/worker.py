@@ -1,0 +1,29 @@
+"""The program that torchrun starts once for each GPU. It shares nothing with its step but the store."""
+
+import json
+import sys
+import time
+
+from pacflow.runs.lifetime import end_with_caller
+from pacflow.runs.step import Step, explain
+from pacflow.runs.training_job import Job
+from pacflow.store.home import open_place
+from pacflow.training import process_group as team
+
+
+def main(run: str, name: str, job: str, output: str, *flags: str) -> None:
+    if "--end-with-caller" in flags:  # torchrun puts each worker in a session of its own
+        end_with_caller()
+    step = Step(run, name)
+    try:
+        with team.joined(step.run.plan.settings.gpus):
+            result = Job(**json.loads(job)).run(step, open_place(output))
+            if team.rank() == 0:
+                (step.workers / "result.json").write_json(result)
+    except Exception as error:
+        (step.workers / f"error-{time.time_ns()}.json").write_json(explain(error))
+        raise SystemExit(explain(error)) from None
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

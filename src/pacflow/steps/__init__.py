@@ -1,0 +1,1 @@
+"""One ordinary function for each step of the graphs. None knows of kfp."""

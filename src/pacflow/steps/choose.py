@@ -1,0 +1,88 @@
+"""The choose step."""
+
+from typing import Any
+
+from pacflow.data.snapshot import Snapshot
+from pacflow.evaluation.summary import candidate_metrics
+from pacflow.models.stored import StoredModel, starting_backbone
+from pacflow.runs.candidates import candidate_settings, findings_of, result_of
+from pacflow.runs.inference import open_model
+from pacflow.runs.record import RunFolder
+from pacflow.runs.step import Step, keys, read_result, running
+from pacflow.store.home import open_place
+from pacflow.store.path import Place
+
+VERSION = 1
+
+
+def choose(
+    run: str,
+    name: str,
+    snapshot: str,
+    baseline: str,
+    adapted: str,
+    network: str,
+    replica: str,
+    metrics: dict[str, float],
+) -> str:
+    settings = RunFolder(run).plan.settings
+    if not settings.replicas or (name == "shortlist" and not network):
+        return adapted
+    with running(run, name) as step:
+        plan, data = step.run.plan, Snapshot.load(open_place(snapshot))
+        compared_on = keys(snapshot)[0]
+        if plan.standing:
+            compared_on = findings_of(RunFolder.named(step.run.store, plan.champion_run), "choose")["compared_on"]
+
+        def make(_: Place) -> dict[str, Any]:
+            from pacflow.evaluation.ranking import rank
+
+            candidates = findings_of(step.run, "shortlist").get("candidates") if name == "choose" else None
+            candidates = candidates or {
+                "baseline": _by_replicas(step, data, "baseline", baseline),
+                # Fine-tuning is too long to replicate, so its model is judged by the adapter that it starts from.
+                "adapted": _by_replicas(
+                    step, data, "adapted", (result_of(step.run, "train") or open_place(adapted)).uri
+                ),
+            }
+            if network:
+                candidates["network"] = _network(step, data, network, replica)
+            ranked = rank(candidates)
+            lots = ranked.pop("lots") if name == "shortlist" and not plan.standing else {}
+            further_steps = {key: count * settings.network.more_steps for key, count in lots.items()}
+            return ranked | {"further_steps": further_steps, "compared_on": compared_on}
+
+        models = keys(baseline, adapted, network, replica)
+        ingredients = [VERSION, name, models, settings.replicas, settings.network.more_steps, plan.standing]
+        found = read_result(step.result("choose", [*ingredients, plan.standing and compared_on], make).uri)
+        metrics.update(candidate_metrics(found))
+        step.status.note = _note(name, found)
+        return network if found["best_adapted"] == "network" else adapted
+
+
+def _note(name: str, found: dict[str, Any]) -> str:
+    estimates = ", ".join(f"{key} {value['estimate']['accuracy']:.0%}" for key, value in found["candidates"].items())
+    if name == "choose":
+        return f"estimated: {estimates}"
+    steps = found["further_steps"].get("network")
+    return f"estimated: {estimates}; the network {f'gets {steps:,} more steps' if steps else 'stops here'}"
+
+
+def _by_replicas(step: Step, data: Snapshot, candidate: str, model: str) -> dict[str, Any]:
+    from pacflow.evaluation.replicas import trained_replicas, weigh
+    from pacflow.models.hardware import choose_device
+
+    store, plan = step.run.store, step.run.plan
+    settings = candidate_settings(plan.settings, candidate)
+    pretrained = result_of(step.run, "pretrain") if candidate == "adapted" else None
+    start = StoredModel.open(store, pretrained) if pretrained else starting_backbone(store, settings, plan.weights_key)
+    replicas = trained_replicas(store, settings, data, start, choose_device(1 if settings.gpus else 0), step.progress)
+    return weigh(data, open_model(step, model), replicas)
+
+
+def _network(step: Step, data: Snapshot, network: str, replica: str) -> dict[str, Any]:
+    from pacflow.evaluation.replicas import weigh
+
+    own, theirs = read_result(network), read_result(replica)
+    replicas = [(open_model(step, replica), theirs["left_out"])]
+    return weigh(data, open_model(step, network), replicas, theirs["steps"] / own["steps"])

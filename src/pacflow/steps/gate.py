@@ -1,0 +1,114 @@
+"""The gate step."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pacflow.data.snapshot import Snapshot
+from pacflow.evaluation.gate import PROMOTIONS, Decision, decide
+from pacflow.evaluation.summary import MEASURES, gate_metrics
+from pacflow.registry import champions
+from pacflow.registry.lookup import find_model
+from pacflow.registry.versions import (
+    DECISION,
+    ESTIMATE_HIGH,
+    ESTIMATE_LOW,
+    LABELS,
+    REASON,
+    SNAPSHOT,
+    Version,
+    find_version,
+)
+from pacflow.runs.inference import inference, open_model
+from pacflow.runs.step import Step, is_whole, running
+from pacflow.store.home import open_place
+from pacflow.tracking.webhook import notify
+
+if TYPE_CHECKING:
+    from pacflow.models.inference import Inference
+
+_TITLES = {
+    "first": "Version {new} is the champion.",
+    "verified": "Version {new} replaces version {old} as the champion.",
+    "unverified": "Version {new} replaces version {old} as the champion, unverified.",
+    "waiting": "Version {new} waits for a person ('pacflow promote'); version {old} stays the champion.",
+    "rejected": "Version {new} is rejected; version {old} stays the champion.",
+    "unchanged": "Version {new} is the champion already.",
+}
+
+
+def gate(run: str, snapshot: str, baseline: str, registration: str, metrics: dict[str, float]) -> str:
+    with running(run, "gate") as step:
+        record = step.run.place / "gate.json"
+        if not record.exists():  # a retried step does not decide again
+            data = Snapshot.load(open_place(snapshot), with_answers=True)
+            name, number = step.run.plan.settings.name, open_place(registration).read_json()["number"]
+            with champions.throne(step.run.store, name):
+                record.write_json(_contest(step, data, find_version(name, number), baseline))
+        found = record.read_json()
+        metrics.update(gate_metrics(found, has_accuracy=True))
+        step.status.note = found["decision"]
+        return record.uri
+
+
+def _contest(step: Step, data: Snapshot, version: Version, baseline: str) -> dict[str, Any]:
+    champion, drift = champions.champion(version.name), None
+    open_version = cache(lambda uri: inference(step, find_model(uri)))  # only if needed, since it may be a download
+    holdout = _on_holdout(data, open_version(version.uri), open_model(step, baseline)) if data.of("holdout") else None
+    if champion is None:
+        decision = Decision("first", "There was none before it.")
+    elif champion.number == version.number:
+        decision = Decision("unchanged", "This run gave the same model again.")
+    else:
+        decision, drift = _challenge(step, data, champion, version, open_version)
+    title = _TITLES[decision.outcome].format(new=version.number, old=champion and champion.number)
+
+    if decision.outcome != "unchanged" and version.tags.get(DECISION) != champions.ROLLED_BACK:
+        version.tag({DECISION: decision.outcome, REASON: decision.reason})
+        promoted = decision.outcome in PROMOTIONS
+        (champions.crown if promoted else champions.keep_as_challenger)(version)
+        text = f"{version.name}: {title} {decision.reason}"
+        notify("promoted" if promoted else decision.outcome, text, name=version.name, model_uri=version.uri)
+    return {
+        "decision": decision.outcome,
+        "title": title,
+        "reason": decision.reason,
+        "is_champion": decision.outcome in (*PROMOTIONS, "unchanged"),
+        "against": champion and champion.number,
+        "holdout": holdout,
+        "drift": drift,
+    }
+
+
+def _challenge(
+    step: Step, data: Snapshot, champion: Version, version: Version, open_version: Callable[[str], "Inference"]
+) -> tuple[Decision, Any]:
+    from pacflow.evaluation.drift import measure_drift
+    from pacflow.evaluation.gate_evidence import gather
+
+    store, serving = step.run.store, open_version(champion.uri)
+    saved = store / "results" / "prepare" / champion.tags.get(SNAPSHOT, "unknown")
+    before = Snapshot.load(saved, with_answers=True) if is_whole(saved) else None
+    is_better = float(version.tags.get(ESTIMATE_LOW, 0)) > float(champion.tags.get(ESTIMATE_HIGH, 1))
+    evidence = replace(gather(store, data, before, serving, open_version(version.uri)), estimated_better=is_better)
+    decision = decide(evidence, step.run.plan.settings.gate)
+    undone = champions.last_rollback(version.name)
+    has_moved_on = undone and decision.outcome == "verified" and undone.tags.get(LABELS) != version.tags[LABELS]
+    if version.tags.get(DECISION) == champions.ROLLED_BACK:
+        decision = Decision("rejected", "A person rolled this very model back.")
+    elif undone and decision.outcome in PROMOTIONS and not has_moved_on:
+        reason = f"A person rolled version {undone.number} back, and this one may share its fault."
+        decision = Decision("waiting", f"{reason} {decision.reason}")
+    return decision, before and measure_drift(store, data, before, serving)
+
+
+def _on_holdout(data: Snapshot, model: "Inference", baseline: "Inference") -> dict[str, float]:
+    from pacflow.evaluation.metrics import score
+
+    images, labels = data.images("holdout"), np.array(data.numbers(data.of("holdout")))
+    own, base = (score(each.probabilities(images), labels) for each in (model, baseline))
+    found = {measure: getattr(own, measure) for measure in ("images", *MEASURES)}
+    return found | {"baseline_accuracy": base.accuracy, "gain": own.accuracy - base.accuracy}

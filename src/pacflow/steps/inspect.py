@@ -1,0 +1,131 @@
+"""The inspect step."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+from pacflow.config.auto import INVARIANCES, network_sizes, scaled_steps
+from pacflow.config.presets import describe
+from pacflow.config.request import flatten, nest, overlay, without
+from pacflow.config.settings import Settings
+from pacflow.data.packing import ensure_pixels
+from pacflow.data.shards import pixel_shards
+from pacflow.data.snapshot import TRAINING_ROLES, Snapshot, sample_entries
+from pacflow.errors import RunError
+from pacflow.models.stored import backbone_file, starting_backbone
+from pacflow.runs.budget import steps_within_minutes
+from pacflow.runs.candidates import findings_of, result_of, weights_key
+from pacflow.runs.record import RunFolder
+from pacflow.runs.step import Step, is_whole, read_result, running
+from pacflow.store.home import open_place
+from pacflow.store.path import Place
+
+VERSION = 1
+_LABELLED, _LABELLED_PER_CLASS, _MOST_LABELLED, _TARGET = 300, 10, 1500, 300
+_MORE_LABELS = 1.5  # times as many as when the candidates were last compared
+_WORDS = {"flip": "mirroring", "turn": "quarter turns", "color": "recolouring"}
+
+
+def inspect(run: str, snapshot: str) -> str:
+    if not RunFolder(run).plan.settings.network.enabled:
+        return snapshot
+    with running(run, "inspect") as step:
+        data, plan = Snapshot.load(open_place(snapshot)), step.run.plan
+        try:
+            starting_backbone(step.run.store, network := plan.settings.of_network(), weights_key(step.run, network))
+        except RunError as error:  # a machine with no internet may have only the frozen backbone
+            step.status.notices = [f"The whole network is left out. {error}"]
+            decided = {"network.enabled": False}
+        else:
+            decided = _decide(step, data) if plan.undecided else {}
+        settings = _with(plan.settings, decided)
+        standing = _standing(step.run, data, settings)
+        recipe = describe(settings, len(data.of(*TRAINING_ROLES)))
+        step.run.save_plan(replace(plan, settings=settings, recipe=recipe, standing=standing))
+        plan.tracked.log_settings(dict(flatten(settings.in_use())))
+        if settings.network.enabled and standing in ("", "network"):
+            _decode(step, data, settings)
+        survived = [words for name, words in _WORDS.items() if getattr(settings.network.augment, name)]
+        step.status.note = f"the classes survive {', '.join(survived) or 'no mirroring, turns or recolouring'}"
+        if standing:
+            step.status.note = "little has changed, so the champion's candidate goes on"
+        elif not settings.network.enabled:
+            step.status.state, step.status.note = "skipped", ""
+    return snapshot
+
+
+def _with(settings: Settings, values: dict[str, Any]) -> Settings:
+    return Settings.model_validate(overlay(settings.model_dump(), nest(values)))
+
+
+def _decode(step: Step, data: Snapshot, settings: Settings) -> None:
+    uris = {entry.image: entry.uri for entry in data.entries}
+    if lost := uris.keys() - ensure_pixels(step.run.store, settings.network.model.stored_size, uris, step.progress):
+        raise RunError(f"{uris[min(lost)]} changed while the run was reading it. Run the same command again.")
+
+
+def _decide(step: Step, data: Snapshot) -> dict[str, Any]:
+    """Kept as a result, since the steps follow from a clock and a repeated command must get the same ones."""
+    plan = step.run.plan
+
+    def make(_: Place) -> dict[str, Any]:
+        found = _measure(step, data)
+        values = {
+            f"{section}.{name}": found[name] for section in ("augment", "network.augment") for name in INVARIANCES
+        }
+        values["network.pretext"] = "rotation" if found["rotation_pays"] else "none"
+        values |= dict.fromkeys(("network.model.image_size", "network.model.stored_size"), found["image_size"])
+        values |= scaled_steps(plan.settings, found["image_size"])
+        if plan.settings.minutes:
+            so_far = _with(plan.settings, {key: values[key] for key in plan.undecided})
+            _decode(step, data, so_far)
+            values |= steps_within_minutes(step, data, so_far)
+        return {"measured": found, "decided": {key: values[key] for key in plan.undecided}}
+
+    given = without(plan.settings.in_use(), "name", "data", "gate", "retrain", *plan.undecided)
+    result = step.result("inspect", [VERSION, data.digest(*TRAINING_ROLES), given], make)
+    return read_result(result.uri)["decided"]
+
+
+def _measure(step: Step, data: Snapshot) -> dict[str, Any]:
+    import torch
+
+    from pacflow.data.views import as_batch
+    from pacflow.evaluation.invariance import measure
+    from pacflow.models.features import load_backbone
+    from pacflow.models.hardware import choose_device
+
+    store, plan = step.run.store, step.run.plan
+    network, device = plan.settings.of_network(), choose_device(1 if plan.settings.gpus else 0)
+    spec = starting_backbone(store, network, weights_key(step.run, network))
+    most = min(_MOST_LABELLED, max(_LABELLED, _LABELLED_PER_CLASS * len(data.classes)))
+    labelled = sample_entries(data.of("source"), most) + sample_entries(data.of("labeled"), most)
+    target = sample_entries(data.of("labeled", "unlabeled"), _TARGET)
+    shards = pixel_shards(store, plan.settings.model.stored_size)
+    images, others = (as_batch(shards.take([entry.image for entry in part]), device) for part in (labelled, target))
+    sizes = network_sizes(plan.settings) if "network.model.image_size" in plan.undecided else [spec.image_size]
+    backbone = load_backbone(spec, backbone_file(store, spec.weights_key), device).eval()
+    return asdict(measure(backbone, images, torch.tensor(data.numbers(labelled), device=device), others, sizes))
+
+
+def _standing(run: RunFolder, data: Snapshot, settings: Settings) -> str:
+    """The champion's candidate, unless the settings or much of the data have changed since all were last tried."""
+    champion = RunFolder.named(run.store, run.plan.champion_run or "none")
+    chosen = findings_of(champion, "choose")
+    if not chosen or not settings.network.enabled or champion.plan.settings.network != settings.network:
+        return ""
+    if not is_whole(saved := run.store / "results" / "prepare" / chosen["compared_on"]):
+        return ""
+    before = Snapshot.load(saved)
+    for roles in ("source",), ("labeled", "unlabeled"):
+        old, new = set(before.images(*roles)), set(data.images(*roles))
+        if len(old & new) < settings.retrain.reuse_share * max(len(old), len(new)):
+            return ""
+    labels = {entry[1:3] for entry in data.of("labeled")}
+    if before.classes != data.classes or len(labels) > _MORE_LABELS * len(before.of("labeled")):
+        return ""
+    if chosen["best_adapted"] == "network":
+        # It would not forget a label that has been corrected or taken away.
+        latest = result_of(champion, "prepare")
+        is_kept = latest and {entry[1:3] for entry in Snapshot.load(latest).of("labeled")} <= labels
+        return "network" if is_kept and result_of(champion, "network") and result_of(champion, "replica") else ""
+    return "adapted"

@@ -1,0 +1,22 @@
+"""The plan_study step."""
+
+from pacflow.config.request import parse_tree
+from pacflow.config.study import Study
+from pacflow.runs.record import RunFolder
+from pacflow.runs.step import open_run, running
+from pacflow.store.path import content_key
+
+
+def plan_study(job: str, study: str) -> list[str]:
+    run = open_run(job, "study", lambda: parse_tree(study, "study"))
+    with running(run.place.uri, "configure") as step:
+        if not run.cells():
+            cells = Study.parse(run.request()).cells()
+            requests = {content_key(cell.request): cell.request for cell in cells}  # overrides can make cells alike
+            names = {key: RunFolder.create(run.store, request, "cell").id for key, request in requests.items()}
+            (run.place / "cells.json").write_json(
+                [{"labels": cell.labels, "seed": cell.seed, "run": names[content_key(cell.request)]} for cell in cells]
+            )
+        runs = list(dict.fromkeys(cell["run"] for cell in run.cells()))
+        step.status.note = f"The study has {len(runs):,} runs."
+        return runs

@@ -1,0 +1,49 @@
+"""The tidy step."""
+
+from pacflow.config.settings import RetrainSettings
+from pacflow.data.ledger import ModelFolder
+from pacflow.registry.versions import RUN, all_versions
+from pacflow.runs.cleanup import StoreBusy, find_garbage, kept_versions, store_to_itself
+from pacflow.runs.in_use import needs_of
+from pacflow.runs.record import RunFolder
+from pacflow.runs.step import running
+from pacflow.store.path import Place
+
+_TIDIED = "pacflow.tidied"  # a version's tag: the run whose work has been removed
+
+
+def tidy(run: str) -> None:
+    with running(run, "tidy") as step:
+        try:
+            with store_to_itself(step.run.store, step.run):
+                freed = _remove_expired_work(step.run.store)
+            note = "no version has expired" if freed is None else f"freed {freed / 1e6:,.0f} MB"
+        except StoreBusy as error:
+            freed, note = None, str(error)
+        step.status.state, step.status.note = "skipped" if freed is None else "done", note
+
+
+def _remove_expired_work(store: Place) -> int | None:
+    """Of every name that is retrained: when several are at once, only the last to finish has the store to itself."""
+    versions = all_versions()
+    rules = {name: _rule(store, name) for name in {version.name for version in versions}}
+    kept = kept_versions(versions, {name: keep or RetrainSettings().keep_versions for name, keep in rules.items()})
+    expired = [
+        version
+        for version in versions
+        if rules[version.name] and version not in kept and version.tags.get(_TIDIED) != version.tags.get(RUN)
+    ]
+    if not expired:
+        return None
+    garbage = find_garbage(store, versions, kept, among=needs_of(store, expired))
+    for item in garbage:
+        item.remove()
+    for version in expired:
+        version.tag({_TIDIED: version.tags[RUN]})
+    return sum(item.size for item in garbage)
+
+
+def _rule(store: Place, name: str) -> int:
+    """How many versions the name's last run asked to keep. Only retraining asks."""
+    run = RunFolder.named(store, ModelFolder(store, name).latest.read_json_or({}).get("run", "unknown"))
+    return run.plan.settings.retrain.keep_versions if run.about.kind == "retrain" else 0

@@ -1,1 +1,0 @@
-"""The store: a folder or an S3 prefix."""

@@ -1,0 +1,123 @@
+"""Files named by URI. This class knows the local disk; `S3Files` extends it to S3."""
+
+import os
+import shutil
+import stat
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock, Timeout
+
+_SYSTEM_NAMES = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN"}
+
+
+class FileInfo(NamedTuple):
+    uri: str
+    size: int
+    stamp: str  # changes whenever the content may have
+    modified: float = 0.0  # seconds since 1970
+
+
+def is_hidden(name: str) -> bool:
+    """Whether an operating system or a tool, and not the user, put this file or folder there."""
+    return name.startswith(".") or name in _SYSTEM_NAMES
+
+
+def is_remote(uri: str) -> bool:
+    return "://" in uri
+
+
+def absolute(location: str) -> str:
+    """The same place, named so that any process finds it."""
+    if is_remote(location):
+        return location.rstrip("/")
+    return os.path.normpath(Path(location).expanduser().absolute())
+
+
+@contextmanager
+def written_aside(path: Path) -> Iterator[Path]:
+    """A scratch path that becomes `path` only once it is whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+class Files:
+    def stat(self, uri: str) -> FileInfo | None:
+        """The file's size and stamp, or None if it is missing or a folder."""
+        try:
+            status = os.stat(uri)  # noqa: PTH116 (a Path for each of a million files doubles the time of a listing)
+        except PermissionError:
+            raise
+        except (OSError, ValueError):
+            return None
+        # The change time catches a file replaced by a copy that kept its size and modification time.
+        stamp = f"{status.st_mtime_ns}-{status.st_ctime_ns}"
+        return FileInfo(uri, status.st_size, stamp, status.st_mtime) if stat.S_ISREG(status.st_mode) else None
+
+    def walk(self, uri: str) -> list[FileInfo]:
+        """Every visible file below a folder, sorted. A broken link is listed, so that reading it reports it."""
+        return sorted(self._walk(Path(uri), frozenset())) if Path(uri).is_dir() else []
+
+    def _walk(self, folder: Path, ancestors: frozenset[Path]) -> Iterator[FileInfo]:
+        real = folder.resolve()
+        if real in ancestors:  # a link back up the tree
+            return
+        for entry in os.scandir(folder):
+            if is_hidden(entry.name):
+                continue
+            if entry.is_dir():
+                yield from self._walk(Path(entry), ancestors | {real})
+            else:
+                yield self.stat(entry.path) or FileInfo(entry.path, 0, "")
+
+    def children(self, uri: str) -> list[str]:
+        """The sorted names directly in a folder. Those of folders end in a slash."""
+        entries = list(os.scandir(uri)) if Path(uri).is_dir() else []
+        return sorted(entry.name + "/" * entry.is_dir() for entry in entries if not is_hidden(entry.name))
+
+    def read(self, uri: str) -> bytes:
+        return Path(uri).read_bytes()
+
+    def write(self, uri: str, content: bytes) -> None:
+        with written_aside(Path(uri)) as scratch:
+            scratch.write_bytes(content)
+
+    def upload(self, path: Path, uri: str) -> None:
+        with written_aside(Path(uri)) as scratch:
+            shutil.copyfile(path, scratch)
+
+    def fetch(self, uri: str) -> Path:
+        """A path on this machine with the file's content."""
+        return Path(uri)
+
+    def delete(self, uri: str) -> None:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            Path(uri).unlink()
+
+    def remove(self, uri: str) -> None:
+        if Path(uri).is_dir():
+            shutil.rmtree(uri)
+        self.delete(uri)
+
+    @contextmanager
+    def lock(self, uri: str, waiting: Callable[[], None]) -> Iterator[None]:
+        """Held by one process at a time, and freed if that one dies. `waiting` is called while another has it."""
+        Path(uri).parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(uri)
+        while not lock.is_locked:
+            with suppress(Timeout):
+                lock.acquire(timeout=1)
+                break
+            waiting()
+        try:
+            yield
+        finally:
+            lock.release()

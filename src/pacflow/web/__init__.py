@@ -1,0 +1,1 @@
+"""The web page. Each route parses its form, calls `pacflow.api` and renders."""

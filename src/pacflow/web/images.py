@@ -1,0 +1,32 @@
+"""What the pages show of the user's files."""
+
+import posixpath
+
+from fastapi import APIRouter, Response
+
+from pacflow.errors import UserError
+from pacflow.evaluation.thumbnails import thumbnail_of_file
+from pacflow.standalone.decode import DecodeError
+from pacflow.web.site import ThisSite
+
+routes = APIRouter()
+_SUGGESTIONS = 50
+
+
+@routes.get("/thumbnail")
+def show(site: ThisSite, uri: str) -> Response:
+    try:
+        content = thumbnail_of_file(site.files.read(uri))
+    except (DecodeError, FileNotFoundError, IsADirectoryError):
+        raise UserError(f"{uri} is not a readable image.") from None
+    return Response(content, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=300"})
+
+
+@routes.get("/folders")
+def folders(site: ThisSite, typed: str = "") -> list[str]:
+    """The folders and label files that could complete what was typed."""
+    parent, start = posixpath.split(typed)
+    if not parent or not site.files.allows(parent):
+        return [f"{root}/" for root in site.roots[:-1]]  # the last is the demo's
+    names = (name for name in site.files.children(parent) if name.startswith(start))
+    return [f"{parent}/{name}" for name in names if name.endswith(("/", ".csv", ".tsv", ".txt"))][:_SUGGESTIONS]

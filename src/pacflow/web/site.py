@@ -1,0 +1,85 @@
+"""What every page needs: how the page was started, and how to answer."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import quote
+
+from fastapi import Depends, Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pacflow.api.requests import check_request
+from pacflow.cli.display import clock
+from pacflow.config.request import Tree, overlay
+from pacflow.data.confinement import Confined
+from pacflow.launch.queue import enqueue
+from pacflow.runs.record import Kind, RunFolder
+from pacflow.store.home import open_store
+
+if TYPE_CHECKING:
+    from pacflow.launch.kubeflow import Kubeflow
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("pacflow.web"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+)
+_TEMPLATES.filters["clock"] = clock
+_TEMPLATES.filters["count"] = "{:,}".format
+_TEMPLATES.filters["moment"] = lambda seconds: f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}"
+
+
+@dataclass(frozen=True)
+class Site:
+    roots: list[str]
+    mlflow_url: str
+    host: str | None = None  # Kubeflow's
+    namespace: str | None = None
+
+    @cached_property
+    def files(self) -> Confined:
+        return Confined(open_store().files, self.roots)
+
+    @cached_property
+    def kubeflow(self) -> "Kubeflow | None":
+        if not self.host:
+            return None
+        from pacflow.launch.kubeflow import Kubeflow
+
+        return Kubeflow(self.host, self.namespace)
+
+    def confine(self, request: Tree) -> Tree:
+        """The run itself keeps to the roots, since its folders may change before it starts."""
+        return overlay(request, {"data": {"confined_to": self.roots}})
+
+    def start(self, kind: Kind, request: Tree) -> RedirectResponse:
+        check_request(kind, request := self.confine(request))
+        if self.kubeflow:
+            from pacflow.launch.submission import submit
+
+            return go_to(f"/runs/{submit(self.kubeflow, kind, request, {}).job}")
+        enqueue(run := RunFolder.create(open_store(), request, kind))
+        return go_to(f"/runs/{run.id}")
+
+    def page(self, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+        return HTMLResponse(
+            _TEMPLATES.get_template(f"{template}.html").render(site=self, **values).encode(errors="replace"), status
+        )
+
+
+def go_to(path: str, **query: object) -> RedirectResponse:
+    return RedirectResponse(quote(path) + "".join(f"?{name}={quote(str(value))}" for name, value in query.items()), 303)
+
+
+def _site(request: Request) -> Site:
+    return request.app.state.site
+
+
+async def _fields(request: Request) -> dict[str, str]:
+    return {
+        name: value.strip() for name, value in (await request.form(max_fields=2000)).items() if isinstance(value, str)
+    }
+
+
+ThisSite = Annotated[Site, Depends(_site)]
+Fields = Annotated[dict[str, str], Depends(_fields)]
