@@ -40,17 +40,26 @@ def test_a_model_that_always_says_the_same_earns_nothing_by_its_steadiness():
     assert estimate(same, same[None], np.array([(k % 4, 0) for k in range(12)]), 4, 3).high < 0.6
 
 
+def test_between_two_classes_a_networks_agreement_counts_for_less():
+    guesses, pairs = GUESSES % 2, np.array([(0, 0), (1, 1)])
+    frozen, network = (estimate(guesses, replica(60) % 2, pairs, 2, 3, maturity) for maturity in (None, 1))
+    assert network.accuracy < frozen.accuracy - 0.1
+
+
 def test_the_least_stable_classes_are_those_in_the_disagreements():
     assert least_stable(np.array([0, 1, 1, 2, 3]), np.array([[0, 2, 3, 2, 3]]), 4) == [1, 2, 3]
 
 
 def ranked(checked=9, **accuracies):
-    rest = {"low": 0, "high": 1, "agreement": 1, "checked": checked, "right": 0}
-    return rank({name: {"estimate": {"accuracy": value, **rest}} for name, value in accuracies.items()})
+    rest = {"high": 1, "agreement": 1, "checked": checked, "right": 0}
+    return rank(
+        {name: {"estimate": {"accuracy": value, "low": value - 0.1, **rest}} for name, value in accuracies.items()}
+    )
 
 
 def test_the_baseline_needs_a_clear_lead():
     assert ranked(baseline=0.72, adapted=0.7, network=0.6)["best"] == "adapted"
+    assert ranked(baseline=0.5, adapted=0.7, network=0.72)["best"] == "adapted"
     assert ranked(baseline=0.85, adapted=0.7, network=0.6)["best"] == "baseline"
 
 

@@ -15,6 +15,7 @@ _AGREEMENT_WORTH = 12  # labels
 # With one label a class, a replica that goes without it is much worse than the model, and says less about it.
 _LONE_LABEL_ERRORS, _LONE_LABEL_DOUBT = 0.35, 0.55
 _LEARNING_CURVE = 0.3  # errors fall by this power of the steps
+_SHARED_OF_TWO = 2
 _RANGE = 0.9
 
 
@@ -29,16 +30,24 @@ class Estimate:
 
 
 def estimate(
-    guesses: np.ndarray, replicas: np.ndarray, checks: np.ndarray, classes: int, shots: float, maturity: float = 1
+    guesses: np.ndarray,
+    replicas: np.ndarray,
+    checks: np.ndarray,
+    classes: int,
+    shots: float,
+    maturity: float | None = None,
 ) -> Estimate:
     """`guesses` [N] and `replicas` [R, N] are classes of unlabelled images, and `checks` [M, 2] is label, guess.
-    `shots` is the number of target labels a class, and `maturity` the replicas' steps as a share of the model's."""
+    `shots` is the number of target labels a class. For a whole network, `maturity` is its replica's steps as a
+    share of its own."""
     agreement, shares = float((replicas == guesses).mean()), np.bincount(guesses, minlength=classes) / len(guesses)
     # Against what chance would give: a model that always says the same is steady, and knows nothing.
     disagreement = (1 - agreement + 0.005) / (1 - shares @ shares + 0.005) * (1 - 1 / classes)
     lone = 1 / max(1, shots) ** 2
     # The share of the replicas' faults that the model has too.
-    real = (1 - _LONE_LABEL_ERRORS * lone * (len(checks) > 0)) * maturity**_LEARNING_CURVE
+    real = (1 - _LONE_LABEL_ERRORS * lone * (len(checks) > 0)) * (maturity or 1) ** _LEARNING_CURVE
+    if maturity:  # it can learn any split of the images, and among few classes its replica often learns the same one
+        disagreement *= 1 + _SHARED_OF_TWO * (2 / classes) ** 2
     error = _STEADY_ERROR + _STEADY_ERROR_OF_TWO * 2 / classes + _ERRORS_A_DISAGREEMENT * real * disagreement
     error = min(error, 1 - 1 / classes)
 

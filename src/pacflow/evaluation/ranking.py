@@ -6,6 +6,7 @@ from pacflow.evaluation.estimate import Estimate
 
 # Adapting gains on average, and so few labels would often favour the baseline by chance.
 _BASELINE_HANDICAP = 0.08
+_NETWORK_DOUBT = 0.3  # one replica is little evidence, so a network counts this far towards the bottom of its range
 _CAN_GAIN = 0.4  # the share of its errors that a network may lose by training on after its trial
 _CLEAR_LEAD = 0.1
 
@@ -22,6 +23,8 @@ def _scores(estimates: dict[str, Estimate]) -> dict[str, float]:
     scores = {name: found.accuracy for name, found in estimates.items()}
     if not estimates["adapted"].checked:  # self-training on fixed features is steady even when it starts out wrong
         scores["adapted"] = min(scores["adapted"], scores["baseline"])
+    if network := estimates.get("network"):
+        scores["network"] -= _NETWORK_DOUBT * (network.accuracy - network.low)
     return scores | {"baseline": scores["baseline"] - _BASELINE_HANDICAP}
 
 

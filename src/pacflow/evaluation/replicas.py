@@ -50,7 +50,9 @@ def trained_replicas(
             yield Inference(store, StoredModel.open(store, folder), device), unseen
 
 
-def weigh(snapshot: Snapshot, model: Inference, replicas: Iterable[Replica], maturity: float = 1) -> dict[str, Any]:
+def weigh(
+    snapshot: Snapshot, model: Inference, replicas: Iterable[Replica], maturity: float | None = None
+) -> dict[str, Any]:
     """The model's estimated accuracy, and the classes that most need labels."""
     images = [entry.image for entry in sample_entries(snapshot.of("unlabeled"), _COMPARED)]
     known = snapshot.of("labeled", "validation")
