@@ -19,7 +19,7 @@ from pacflow.data.listing import list_images
 from pacflow.data.packing import pack
 from pacflow.data.shards import pixel_shards
 from pacflow.store.files import Files
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 
 SIDE, TILE = 256, 250
 
@@ -41,7 +41,7 @@ def rates(folder: Path) -> dict[str, int]:
     listed = list_images(Files(), str(folder), "FOLDER")
     paths, found = [file.uri for file in listed], {}
     with tempfile.TemporaryDirectory() as scratch, Pool(len(os.sched_getaffinity(0))) as pool:
-        store = Place(Files(), scratch)
+        store = StorePath(Files(), scratch)
         for name, work in {
             "pillow_loop": lambda: list(map(open_and_resize, paths)),
             "pillow_process_a_core": lambda: pool.map(open_and_resize, paths),

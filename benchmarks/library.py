@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pacflow.api.requests import build_request
 from pacflow.config.presets import resolve
 from pacflow.config.request import validate
-from pacflow.data.inputs import survey
+from pacflow.data.inputs import list_inputs
 from pacflow.data.preparation import prepare
 from pacflow.evaluation.comparison import compare
 from pacflow.evaluation.ranking import rank
@@ -17,10 +17,10 @@ from pacflow.models.inference import Inference
 from pacflow.models.starting import starting_key
 from pacflow.models.stored import StoredModel, starting_backbone
 from pacflow.progress import silent
-from pacflow.store.home import open_place
-from pacflow.store.path import Place
+from pacflow.store.home import open_path
+from pacflow.store.path import StorePath
 from pacflow.training.fitting import Fitting
-from pacflow.training.loop import Watchers
+from pacflow.training.loop import Callbacks
 
 DEVICE = choose_device(None)
 
@@ -31,10 +31,10 @@ class Adapted(NamedTuple):
     evaluation: dict[str, Any]
 
 
-def fitting(store: Place, options: dict[str, Any], assignments: list[str]) -> Fitting:
+def fitting(store: StorePath, options: dict[str, Any], assignments: list[str]) -> Fitting:
     """The training that `pacflow run` would do with these options."""
     request = build_request(None, options, assignments)
-    found = survey(store.files, validate(request).data)
+    found = list_inputs(store.files, validate(request).data)
     settings, _ = resolve(request, found.sizes, int(DEVICE.type == "cuda"))
     start = starting_backbone(store, settings, starting_key(store.files, settings))
     return Fitting(store, settings, prepare(store, found, settings)[0], "train", start)
@@ -45,8 +45,8 @@ def adapt(job: Fitting) -> Adapted:
     with tempfile.TemporaryDirectory() as scratch:
 
         def train(job: Fitting) -> StoredModel:
-            folder = open_place(tempfile.mkdtemp(dir=scratch))
-            job.run(folder, Watchers())
+            folder = open_path(tempfile.mkdtemp(dir=scratch))
+            job.run(folder, Callbacks())
             return StoredModel.open(job.store, folder)
 
         settings, model = job.settings, job.start
@@ -63,5 +63,5 @@ def adapt(job: Fitting) -> Adapted:
             for name, own in (("baseline", settings.baseline()), ("adapted", settings))
         }
         found = compare(job.snapshot, *models.values(), rank(candidates))
-        adapted = Inference(job.store, model.softened(found["softening"]), DEVICE)
+        adapted = Inference(job.store, model.with_temperature(found["temperature_factor"]), DEVICE)
     return Adapted(baseline, adapted if found["choice"]["model"] == "adapted" else baseline, found)

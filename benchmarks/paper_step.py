@@ -26,9 +26,9 @@ from library import DEVICE, fitting
 from pacflow.models.features import FeatureCache
 from pacflow.models.stored import backbone_file
 from pacflow.store.files import Files
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 from pacflow.training.fitting import Fitting
-from pacflow.training.loop import Watchers
+from pacflow.training.loop import Callbacks
 
 ON_GPU = DEVICE.type == "cuda"
 WARM_UP, STEPS = (60, 200) if ON_GPU else (1, 3)
@@ -48,11 +48,11 @@ def check(job: Fitting) -> float:
     """The cosine between what twenty steps change in the head, done fast and done plainly in float32."""
 
     def change(recorded: bool) -> torch.Tensor:
-        loop, _, _ = job.assemble(Watchers())
+        loop, _, _ = job.assemble(Callbacks())
         before = torch.nn.utils.parameters_to_vector(loop.objective.head.parameters()).detach()
         for _ in range(20):
             loop.step()
-        if (loop.replay.recording is not None) != recorded:
+        if (loop.graphed.recording is not None) != recorded:
             raise SystemExit("The step was not recorded as a CUDA graph.")
         return torch.nn.utils.parameters_to_vector(loop.objective.head.parameters()).detach() - before
 
@@ -77,14 +77,14 @@ if __name__ == "__main__":
 
     with tempfile.TemporaryDirectory() as scratch:
         options = {f"data.{name}": str(args.task / name) for name in ("source", "labeled", "unlabeled")}
-        job = fitting(Place(Files(), scratch), options, ["preset=paper", "model.weights=random"])
-        found["seconds"] = seconds_each(job.assemble(Watchers())[0].step)
+        job = fitting(StorePath(Files(), scratch), options, ["preset=paper", "model.weights=random"])
+        found["seconds"] = seconds_each(job.assemble(Callbacks())[0].step)
         found["speed_up"] = found["plain_seconds"] / found["seconds"]
         found["gigabytes"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         print(json.dumps(found), flush=True)
         if ON_GPU:
             more = {"cosine_with_float32": check(job)}
-            more["rotation_seconds"] = seconds_each(replace(job, stage="pretrain").assemble(Watchers())[0].step)
+            more["rotation_seconds"] = seconds_each(replace(job, stage="pretrain").assemble(Callbacks())[0].step)
             cache = FeatureCache(job.store, job.start, backbone_file(job.store, job.start.weights_key), DEVICE)
             cache.features(job.snapshot.images("source"))
             images = job.snapshot.images("unlabeled")

@@ -39,13 +39,13 @@ def one_seed(job: Fitting, verdicts: dict[str, Counter]) -> dict[str, float]:
             e._replace(label=draws.choice([name for name in data.classes if name != e.label])) for e in random[:count]
         ],
     }
-    labelled = {entry.image for entries in arms.values() for entry in entries}
-    scored = [entry for entry in data.of("unlabeled", "test") if entry.image not in labelled]
+    labeled = {entry.image for entries in arms.values() for entry in entries}
+    scored = [entry for entry in data.of("unlabeled", "test") if entry.image not in labeled]
     models = {"start": start}
     for arm, entries in arms.items():
-        taught = with_labels(job, entries)
-        models[arm] = adapt(taught).registered
-        evidence = gather(job.store, taught.snapshot, data, start, models[arm])
+        trained = with_labels(job, entries)
+        models[arm] = adapt(trained).registered
+        evidence = gather(job.store, trained.snapshot, data, start, models[arm])
         verdicts.setdefault(arm, Counter())[decide(evidence, job.settings.gate).outcome] += 1
     images, answers = [entry.image for entry in scored], data.numbers(scored)
     return {arm: 100 * (model.probabilities(images).argmax(axis=1) == answers).mean() for arm, model in models.items()}

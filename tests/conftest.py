@@ -25,7 +25,7 @@ os.environ.update(
 from samples import write_task  # noqa: E402
 
 from pacflow.store.files import Files  # noqa: E402
-from pacflow.store.path import Place  # noqa: E402
+from pacflow.store.path import StorePath  # noqa: E402
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -34,7 +34,7 @@ pytest_plugins = ["in_process", "kubeflow_double"]
 
 @pytest.fixture
 def store(tmp_path):
-    return Place(Files(), str(tmp_path / "store"))
+    return StorePath(Files(), str(tmp_path / "store"))
 
 
 @pytest.fixture(scope="session")

@@ -21,7 +21,7 @@ from PIL import Image, ImageDraw
 from pacflow.config.auto import Sizes
 from pacflow.config.presets import resolve
 from pacflow.config.request import nest
-from pacflow.data.inputs import survey
+from pacflow.data.inputs import list_inputs
 from pacflow.data.preparation import prepare
 from pacflow.models.starting import starting_key
 from pacflow.models.stored import starting_backbone
@@ -87,7 +87,7 @@ def settings_for(values):
 
 def prepared(store, values):
     settings = settings_for(values)
-    return prepare(store, survey(store.files, settings.data), settings)
+    return prepare(store, list_inputs(store.files, settings.data), settings)
 
 
 def fitting(store, values, stage="train"):

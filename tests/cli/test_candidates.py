@@ -11,8 +11,8 @@ from safetensors.torch import save_file
 from samples import CLASSES, inputs, options, save, shape, states
 
 from pacflow.errors import UserError
-from pacflow.runs.candidates import findings_of
-from pacflow.runs.record import RunFolder
+from pacflow.runs.candidates import summary_of
+from pacflow.runs.record import RunRecord
 from pacflow.standalone.backbone import build_architecture
 
 BOTH = {"model.backbone": "convnet", "model.image_size": 16, "model.frozen": True, "network.enabled": True}
@@ -40,7 +40,7 @@ def test_the_network_wins_where_frozen_features_say_nothing_and_retraining_goes_
     found = call_json("retrain", *options(BOTH | STEPS | inputs(data) | {"model.weights": blind_weights()}))
     assert (found["candidate"], found["registered"]) == ("network", "adapted")
     assert NETWORK_STEPS & states(found).keys() == NETWORK_STEPS - {"replica-2"}
-    assert findings_of(RunFolder(found["folder"]), "network-2")["history"][-1]["step"] == 2 * 20
+    assert summary_of(RunRecord(found["folder"]), "network-2")["history"][-1]["step"] == 2 * 20
     rows = [line.split(",") for line in call("predict", "pacflow", data / "test").splitlines()[1:]]
     assert sum(Path(path).parent.name == label for path, label, _ in rows) >= 22
 
@@ -56,7 +56,7 @@ def test_the_network_wins_where_frozen_features_say_nothing_and_retraining_goes_
     arrive(data, 100, 2)
     again = call_json("retrain")
     assert NETWORK_STEPS & states(again).keys() == {"network", "replica"}
-    before, after = (findings_of(RunFolder(run["folder"]), "network")["history"][0] for run in (found, again))
+    before, after = (summary_of(RunRecord(run["folder"]), "network")["history"][0] for run in (found, again))
     assert after["loss_source"] < before["loss_source"] / 2
     assert (again["candidate"], again["champion"]) == ("network", True)
 
@@ -70,7 +70,7 @@ def test_a_hopeless_network_is_dropped_and_tried_again_only_when_much_has_change
     found = call_json("retrain", *options(BOTH | hopeless | inputs(data)))
     assert found["candidate"] != "network"
     assert not {"network-2", "replica-2"} & states(found).keys()
-    settings = RunFolder(found["folder"]).plan.settings
+    settings = RunRecord(found["folder"]).plan.settings
     assert settings.augment.turn and settings.network.augment.turn  # though these shapes do not survive it
 
     arrive(data, 100, 10)
@@ -84,7 +84,7 @@ def test_a_poor_model_says_so_first_and_a_network_with_no_weights_is_left_out(ho
     found = call_json("run", *options(values))
     assert found["verdict"].startswith("The model is probably poor")
     assert "pacflow suggest" in found["verdict"]
-    assert "The whole network is left out" in RunFolder(found["folder"]).statuses()["inspect"].notices[0]
+    assert "The whole network is left out" in RunRecord(found["folder"]).statuses()["inspect"].notices[0]
     assert "candidate/network/estimate" not in found["metrics"]
 
 
@@ -97,7 +97,7 @@ def test_minutes_become_steps_once_and_test_images_change_no_model(home, task, m
     arguments = ["run", "--minutes=1", *options(BOTH | inputs(task))]
     first, second = call_json(*arguments), call_json(*arguments, "--test", task / "test")
     for found in first, second:
-        network = RunFolder(found["folder"]).plan.settings.network
+        network = RunRecord(found["folder"]).plan.settings.network
         assert (network.train.steps, network.pretrain.steps) == (3, 5)
     assert (first["model_uri"], first["metrics"]["estimate"]) == (second["model_uri"], second["metrics"]["estimate"])
     with pytest.raises(UserError, match="--minutes cannot shorten"):

@@ -20,9 +20,9 @@ from samples import LEARNS, inputs, options, save, shape, states
 
 from pacflow.data.ledger import ModelFolder
 from pacflow.errors import RunError, UserError
-from pacflow.registry.following import Follower, scoring_app
+from pacflow.registry.following import ChampionModel, scoring_app
 from pacflow.registry.versions import aliases, find_version
-from pacflow.runs.record import RunFolder
+from pacflow.runs.record import RunRecord
 from pacflow.store.home import open_store
 
 
@@ -89,7 +89,7 @@ def test_suggested_labels_go_back_in_each_to_its_purpose(world):
     arrive(world, 101, 3)
     (world.data / "source/triangle/0.png").unlink()
     found = retrain()
-    run = RunFolder(found["folder"])
+    run = RunRecord(found["folder"])
     assert (
         run.statuses()["prepare"].note
         == "3 classes; 35 source, 10 labeled, 49 unlabeled, 24 test, 5 holdout; 12 decoded"
@@ -101,20 +101,22 @@ def test_suggested_labels_go_back_in_each_to_its_purpose(world):
     page = Path(found["report"]).read_text()
     assert "95 more holdout labels" in page
     assert "<h2>Drift" in page
-    taught = ModelFolder(open_store(), "shapes").ledger().taught.values()
+    trained = ModelFolder(open_store(), "shapes").ledger().trained.values()
     assert (
-        sorted((label["origin"], label["versions"]) for label in taught)
+        sorted((label["origin"], label["versions"]) for label in trained)
         == [("added", [2])] * 4 + [("files", [1, 2])] * 6
     )
 
 
 def test_the_served_model_follows_a_rollback_which_the_next_night_respects(world):
-    follower = Follower("shapes")
+    served_model = ChampionModel("shapes")
     image = base64.b64encode((world.data / "test/triangle/5.png").read_bytes()).decode()
 
     def served():
-        follower.refresh()
-        answer = TestClient(scoring_app(follower)).post("/invocations", json={"dataframe_records": [{"image": image}]})
+        served_model.refresh()
+        answer = TestClient(scoring_app(served_model)).post(
+            "/invocations", json={"dataframe_records": [{"image": image}]}
+        )
         assert answer.json()["predictions"][0]["label"] == "triangle"
         return int(answer.headers["Model-Version"])
 
@@ -189,7 +191,7 @@ def test_gc_shows_first_spares_what_is_kept_and_waits_for_other_runs(world):
     before = stored()
     assert "Nothing was removed" in call("gc", "--keep=1")
     assert stored() == before
-    other = RunFolder.create(open_store(), {})
+    other = RunRecord.create(open_store(), {})
     with pytest.raises(RunError, match="is using the store"):
         call("gc", "--yes")
     other.marker.delete()

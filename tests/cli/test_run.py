@@ -22,7 +22,7 @@ from samples import BIN, CLASSES, TINY, free_ports, inputs, options, outcome, pa
 
 from pacflow.models.stored import StoredModel
 from pacflow.store.files import Files
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 
 ODD_CLASS = "<b>$x^$ & 三角's"
 
@@ -231,7 +231,7 @@ def test_two_processes_train_the_weights_that_one_does(task, tmp_path):
         home = tmp_path / str(processes)
         arguments = ["run", "--json", *options({**values, "processes": processes})]
         outcome(pacflow(home, *arguments, env={"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}))
-        store = Place(Files(), str(home / "store"))
+        store = StorePath(Files(), str(home / "store"))
         models = {
             path.name: StoredModel.open(store, store / "results/train" / path.name)
             for path in home.glob("store/results/train/*")

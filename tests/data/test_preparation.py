@@ -8,7 +8,7 @@ import pytest
 from samples import CLASSES, inputs, prepared, save, settings_for, shape
 
 from pacflow.data.classes import likely_meant
-from pacflow.data.inputs import survey
+from pacflow.data.inputs import list_inputs
 from pacflow.data.shards import pixel_shards
 from pacflow.data.snapshot import ROLES, Snapshot
 from pacflow.errors import RunError, UserError
@@ -123,7 +123,7 @@ def test_a_damaged_shard_is_named(store, task, damage):
 def test_labels_that_match_no_source_class_are_refused(task):
     values = {**inputs(task), "data.labeled": str(task)}
     with pytest.raises(UserError, match="No target class"):
-        survey(Files(), settings_for(values).data)
+        list_inputs(Files(), settings_for(values).data)
 
 
 @pytest.mark.skipif(not OFFICE.exists(), reason="Office-31 is not beside the checkout")

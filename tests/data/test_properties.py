@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import encoded, shape
 
-from pacflow.config.request import as_assignments, parse_assignments, parse_tree
+from pacflow.config.request import as_assignments, parse_assignments, parse_settings
 from pacflow.config.settings import DataSettings
 from pacflow.data.holdout import set_aside
 from pacflow.data.label_files import _as_cell, read_label_file
@@ -50,12 +50,12 @@ def test_a_split_gives_each_image_one_role_whatever_its_name_or_place(sizes, sho
 
 @given(st.lists(st.lists(entries, min_size=10, max_size=40), min_size=2, max_size=5))
 def test_the_holdout_stays_honest_however_files_come_go_and_move(days):
-    ledger, held, taught = Ledger(wanted={"0": "holdout", "1": "train"}), set(), set()
+    ledger, held, trained = Ledger(wanted={"0": "holdout", "1": "train"}), set(), set()
     for given_entries in days:
         final = set_aside(given_entries, [], ledger, (), DATA)
         held |= {entry.image for entry in final if entry.role == "holdout"}
-        taught |= {entry.image for entry in final if entry.role in ("source", "labeled", "validation")}
-        assert not held & taught
+        trained |= {entry.image for entry in final if entry.role in ("source", "labeled", "validation")}
+        assert not held & trained
         assert not held & {entry.image for entry in final if entry.role != "holdout"}
         assert sorted(set_aside(given_entries[::-1], [], ledger, (), DATA)) == sorted(final)
 
@@ -97,7 +97,7 @@ def test_any_text_is_read_or_refused_and_assignments_round_trip(text, classes):
     with suppress(UserError):
         assert all(row.path for row in read_label_file(f"path,label\n{text}".encode(), "labels.csv"))
     with suppress(UserError):
-        assert isinstance(parse_tree(text, "config"), dict)
+        assert isinstance(parse_settings(text, "config"), dict)
     tree = {"data": {"new_classes": classes}}
     assert parse_assignments(as_assignments(tree)) == tree
 

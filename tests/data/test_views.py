@@ -92,7 +92,7 @@ def test_red_stays_red_without_the_colour_family():
 
 
 def test_turns_are_taken_after_the_flip():
-    turns = view(IMAGES.repeat(8, 1, 1, 1), "turns")
+    turns = view(IMAGES.repeat(8, 1, 1, 1), "rotations")
     for turn in range(4):
         assert torch.equal(turns[:, turn], turns[:, 0].rot90(turn, dims=(2, 3)))
 

@@ -68,8 +68,8 @@ def test_with_no_label_to_check_it_self_training_is_worth_no_more_than_its_start
 
 
 def test_further_steps_go_to_a_network_that_can_win():
-    lots = [ranked(baseline=0.7, adapted=0.8, network=value)["lots"] for value in (0.5, 0.78, 0.95)]
-    assert lots == [{}, {"network": 1, "replica": 1}, {"network": 2}]
+    shares = [ranked(baseline=0.7, adapted=0.8, network=value)["further_shares"] for value in (0.5, 0.78, 0.95)]
+    assert shares == [{}, {"network": 1, "replica": 1}, {"network": 2}]
 
 
 def test_folds_share_out_each_class_but_never_its_only_example():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pacflow.config.settings import GateSettings
-from pacflow.evaluation.calibration import softened, softening
+from pacflow.evaluation.calibration import temperature_factor, with_temperature
 from pacflow.evaluation.drift import compare_features
 from pacflow.evaluation.gate import PROMOTIONS, Answers, Evidence, decide
 
@@ -119,8 +119,8 @@ def test_a_clearly_higher_estimate_may_overturn_the_champion():
 
 
 def test_softening_brings_confidence_down_to_the_estimate_and_changes_no_class():
-    adapted = softened(np.random.default_rng(0).dirichlet([1] * 4, 1000), 0.1)
-    after = softened(adapted, softening(adapted, 0.8))
+    adapted = with_temperature(np.random.default_rng(0).dirichlet([1] * 4, 1000), 0.1)
+    after = with_temperature(adapted, temperature_factor(adapted, 0.8))
     assert after.max(axis=1).mean() == pytest.approx(0.8, abs=0.01)
     assert (after.argmax(axis=1) == adapted.argmax(axis=1)).all()
-    assert softened(adapted, softening(adapted, 1)).max(axis=1).mean() == pytest.approx(0.97, abs=0.01)
+    assert with_temperature(adapted, temperature_factor(adapted, 1)).max(axis=1).mean() == pytest.approx(0.97, abs=0.01)

@@ -10,7 +10,7 @@ from samples import settings_for
 from torch import nn
 
 from pacflow.methods import PRETEXTS, build_method
-from pacflow.methods.objective import Drawn
+from pacflow.methods.objective import StreamBatch
 from pacflow.methods.perturbation import changed, steepest
 from pacflow.methods.terms import divergence
 from pacflow.standalone.classifier import Head
@@ -41,8 +41,8 @@ class Case:
         self.batch = {}
         for name, stream in self.objective.streams().items():
             size = SIZES[name.rpartition("/")[2]]
-            views = [torch.randn(size, *[4] * (view == "turns"), 3, SIDE, SIDE) for view in stream.views]
-            self.batch[name] = Drawn(views, torch.arange(size) % CLASSES, torch.arange(size), size)
+            views = [torch.randn(size, *[4] * (view == "rotations"), 3, SIDE, SIDE) for view in stream.views]
+            self.batch[name] = StreamBatch(views, torch.arange(size) % CLASSES, torch.arange(size), size)
         self.A, self.W = (
             weight.detach().double().numpy().copy() for weight in (features[0].layer.weight, head.output.weight)
         )

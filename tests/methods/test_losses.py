@@ -11,7 +11,7 @@ from torch import nn
 from pacflow.methods import METHODS, PRETEXTS
 from pacflow.methods.alignment import align, estimate_prior
 from pacflow.methods.consistency import consistency_loss
-from pacflow.methods.objective import Drawn
+from pacflow.methods.objective import StreamBatch
 from pacflow.methods.smoothing import SmoothedLabels, neighbour_graph
 from pacflow.standalone.classifier import Head
 
@@ -20,7 +20,7 @@ SETTINGS = settings_for({"data.source": "s", "data.target": "t"})
 
 def drawn(*views, labels=()):
     logits = [torch.tensor(view).log().requires_grad_() for view in views]
-    return Drawn(logits, torch.tensor(labels), torch.arange(len(views[0])), len(views[0]))
+    return StreamBatch(logits, torch.tensor(labels), torch.arange(len(views[0])), len(views[0]))
 
 
 def terms(objective, batch):
@@ -29,17 +29,17 @@ def terms(objective, batch):
     return dict(objective(nn.Identity(), head, SETTINGS).losses(batch))
 
 
-def labelled():
+def labeled():
     return {"source": drawn([[0.5, 0.5], [0.2, 0.8]], labels=[0, 1]), "labeled": drawn([[0.9, 0.1]], labels=[1])}
 
 
 def test_the_baseline_averages_over_both_domains_together():
-    assert terms(METHODS["s+t"], labelled())["loss_labeled"].item() == pytest.approx(-log(0.5 * 0.8 * 0.1) / 3)
+    assert terms(METHODS["s+t"], labeled())["loss_labeled"].item() == pytest.approx(-log(0.5 * 0.8 * 0.1) / 3)
 
 
 def test_pac_sums_both_domains_and_soft_consistency_over_the_whole_batch():
     unlabeled = drawn([[0.95, 0.05], [0.85, 0.15], [0.02, 0.98]], [[0.6, 0.4], [0.1, 0.9], [0.3, 0.7]])
-    found = terms(METHODS["pac"], {**labelled(), "unlabeled": unlabeled})
+    found = terms(METHODS["pac"], {**labeled(), "unlabeled": unlabeled})
     assert {name: value.item() for name, value in found.items()} == pytest.approx(
         {
             "loss_source": -log(0.5 * 0.8) / 2,

@@ -8,7 +8,7 @@ from pacflow.errors import UserError
 from pacflow.methods import METHODS
 from pacflow.models.inference import Inference
 from pacflow.models.stored import StoredModel
-from pacflow.training.loop import Watchers
+from pacflow.training.loop import Callbacks
 
 CASES = {
     **{name: {"method": name} for name in METHODS if name not in ("s+t", "cr", "pac")},
@@ -28,7 +28,7 @@ BATCH_NORM = {"model.backbone": "test_resnet", "model.weights": "random", "model
 def test_a_method_learns(store, task, case):
     values = {"augment.flip": False, "train.steps": 60, "train.learning_rate": 0.003, **CASES[case]}
     job = fitting(store, inputs(task, "test") | values)
-    job.run(store / "model", Watchers())
+    job.run(store / "model", Callbacks())
     model = Inference(store, StoredModel.open(store, store / "model"), torch.device("cpu"))
     predicted = model.probabilities(job.snapshot.images("test")).argmax(axis=1)
     assert (predicted == job.snapshot.numbers(job.snapshot.of("test"))).mean() > 0.8
@@ -37,7 +37,7 @@ def test_a_method_learns(store, task, case):
 @pytest.mark.parametrize("case", PRETEXTS)
 def test_a_pretext_task_learns(store, task, case):
     values = {"pretrain.steps": 150, "pretrain.batch_size": 8, "pretrain.learning_rate": 0.02, **PRETEXTS[case]}
-    history = fitting(store, inputs(task) | values, "pretrain").run(store / "model", Watchers())["history"]
+    history = fitting(store, inputs(task) | values, "pretrain").run(store / "model", Callbacks())["history"]
     early, late = (sum(point["loss"] for point in part) / 5 for part in (history[1:6], history[-5:]))
     assert late < early - 0.2
     assert history[-1].get("spread", 1) > 0.5
@@ -59,24 +59,24 @@ def test_resuming_ends_with_the_same_weights(store, task, case):
         if done == 3:
             raise KeyboardInterrupt
 
-    job.run(store / "whole", Watchers())
+    job.run(store / "whole", Callbacks())
     with pytest.raises(KeyboardInterrupt):
-        job.run(store / "resumed", Watchers(interrupt))
+        job.run(store / "resumed", Callbacks(interrupt))
     seen = []
-    job.run(store / "resumed", Watchers(lambda activity, done, total: seen.append(done)))
+    job.run(store / "resumed", Callbacks(lambda activity, done, total: seen.append(done)))
     assert seen == [3, 4]
     assert [file.read() for file in (store / "resumed").walk()] == [file.read() for file in (store / "whole").walk()]
 
 
 @pytest.mark.parametrize("without", ["data.labeled", "data.source"])
 @pytest.mark.parametrize("case", CASES)
-def test_one_labelled_domain_is_enough_or_refused(store, task, case, without):
+def test_one_labeled_domain_is_enough_or_refused(store, task, case, without):
     values = {**inputs(task), **CASES[case], without: None, "train.steps": 5}
     if without == "data.source" and CASES[case]["method"] in ("dann", "cdan", "sla"):
         with pytest.raises(UserError, match="needs source images"):
             fitting(store, values)
     else:
-        assert fitting(store, values).run(store / "model", Watchers())["history"][-1]["step"] == 5
+        assert fitting(store, values).run(store / "model", Callbacks())["history"][-1]["step"] == 5
 
 
 def test_methods_that_change_pixels_train_the_backbone(task):

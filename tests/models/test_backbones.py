@@ -16,7 +16,7 @@ from pacflow.models.starting import architecture_of_file, starting_key
 from pacflow.models.stored import StoredModel, backbone_file, starting_backbone
 from pacflow.standalone.backbone import Backbone, build_architecture
 from pacflow.standalone.classifier import Head
-from pacflow.training.loop import Watchers
+from pacflow.training.loop import Callbacks
 from pacflow.training.optimization import build_optimizer
 
 
@@ -105,7 +105,7 @@ def test_skipping_unread_tokens_changes_no_feature(name):
 def test_a_transformer_gives_its_class_token_at_several_depths_and_exports_so(store, task, tmp_path):
     values = {"model.backbone": "vit_tiny_patch16_224", "model.weights": "random", "model.image_size": 32}
     job = fitting(store, inputs(task) | values | {"model.frozen": True, "model.layers": 3, "train.steps": 3})
-    job.run(store / "model", Watchers())
+    job.run(store / "model", Callbacks())
     model = StoredModel.open(store, store / "model")
     backbone = Backbone(replace(model.spec.backbone, bf16=False), model.backbone_file.fetch()).eval()
     images, seen = 255 * torch.rand(2, 3, 32, 32), []

@@ -12,7 +12,7 @@ from kfp.compiler import Compiler
 from pacflow.config.cluster import IN_POD, Cluster
 from pacflow.errors import UserError
 from pacflow.launch.compiling import PIPELINES, compiled
-from pacflow.runs.record import RunFolder
+from pacflow.runs.record import RunRecord
 from pacflow.steps.configure import configure
 from pacflow.store.home import open_store
 
@@ -144,4 +144,4 @@ def test_the_first_step_checks_the_form(home, task, monkeypatch, form, overrides
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{home}/mlflow.db")
     with pytest.raises(SystemExit):
         configure("job", False, form, overrides)
-    assert message in RunFolder.of_job(open_store(), "job").statuses()["configure"].note
+    assert message in RunRecord.of_job(open_store(), "job").statuses()["configure"].note

@@ -23,8 +23,8 @@ from samples import BIN, TINY, documented, free_ports, program, server, wait_unt
 from pacflow.config.cluster import Cluster
 from pacflow.config.request import nest
 from pacflow.launch.compiling import as_form, compiled
-from pacflow.runs import kubeflow_trainer as train_job
-from pacflow.runs.record import RunFolder
+from pacflow.runs import kubeflow_trainer
+from pacflow.runs.record import RunRecord
 from pacflow.store.home import open_store
 
 pytestmark = pytest.mark.services
@@ -195,25 +195,25 @@ def in_a_pod(kubernetes):
 
 
 def test_a_retried_step_reattaches_to_its_job_and_replaces_a_failed_one(kubernetes, in_a_pod, tmp_path, monkeypatch):
-    monkeypatch.setattr(train_job, "_POLL_SECONDS", 0.1)
+    monkeypatch.setattr(kubeflow_trainer, "_POLL_SECONDS", 0.1)
     cluster = Cluster(image="pacflow:1", gpus=8, nodes=2, pull_secret="registry", volumes={"images": "/images"})
     with at_home(tmp_path, in_a_pod), ThreadPoolExecutor() as pool:
-        run = RunFolder.create(open_store(), {})
-        job = train_job.manifest(f"pacflow-{run.id}-pretrain", run.id, ["-m", "worker"], cluster, 2, 8)
-        attempts = [pool.submit(train_job.TrainJobs().run, job)]
+        run = RunRecord.create(open_store(), {})
+        job = kubeflow_trainer.manifest(f"pacflow-{run.id}-pretrain", run.id, ["-m", "worker"], cluster, 2, 8)
+        attempts = [pool.submit(kubeflow_trainer.TrainJobs().run, job)]
         wait_until(lambda: (attempts[0].done() and attempts[0].result()) or kubernetes.get("trainjobs"))
-        attempts.append(pool.submit(train_job.TrainJobs().run, job))
+        attempts.append(pool.submit(kubeflow_trainer.TrainJobs().run, job))
         (first,) = kubernetes.get("trainjobs")
         assert first["metadata"]["ownerReferences"][0]["kind"] == "Workflow"
         assert first["spec"]["trainer"]["resourcesPerNode"]["limits"]["nvidia.com/gpu"] == "8"
         kubernetes.end(job["metadata"]["name"], "Failed")
         assert all("a node was lost" in attempt.result(60) for attempt in attempts)
 
-        again = pool.submit(train_job.TrainJobs().run, job)
+        again = pool.submit(kubeflow_trainer.TrainJobs().run, job)
         wait_until(lambda: [found for found in kubernetes.get("trainjobs") if "status" not in found])
         kubernetes.end(job["metadata"]["name"], "Complete")
         assert again.result(60) is None
-        train_job.remove_train_jobs(run)
+        kubeflow_trainer.remove_train_jobs(run)
     assert kubernetes.get("trainjobs") == []
 
 

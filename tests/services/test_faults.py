@@ -19,7 +19,7 @@ from samples import TINY, free_ports, inputs, mlflow_server, options, outcome, p
 from pacflow.errors import RunError
 from pacflow.registry.lookup import find_model
 from pacflow.registry.versions import all_versions
-from pacflow.runs.record import TRAINING_STEPS, RunFolder
+from pacflow.runs.record import TRAINING_STEPS, RunRecord
 from pacflow.store.home import open_store
 
 pytestmark = pytest.mark.services
@@ -27,7 +27,7 @@ SLOW_DOWN = b"<Error><Code>SlowDown</Code></Error>"
 
 
 def newest_run():
-    return RunFolder((open_store() / "runs").children()[-1].uri)
+    return RunRecord((open_store() / "runs").children()[-1].uri)
 
 
 def reaches(process, steps, earlier_runs):

@@ -25,7 +25,7 @@ from samples import (
 from pacflow.data.snapshot import Snapshot
 from pacflow.registry.champions import earlier_champions
 from pacflow.registry.versions import aliases, newest_versions
-from pacflow.runs.record import RunFolder
+from pacflow.runs.record import RunRecord
 from pacflow.store.s3 import S3Files
 
 pytestmark = pytest.mark.services
@@ -42,7 +42,7 @@ def test_five_days(s3, own_servers, tmp_path, monkeypatch):
         return call_json("retrain", "--name=week")
 
     def images(found, *roles):
-        run = RunFolder(found["folder"])
+        run = RunRecord(found["folder"])
         return set(Snapshot.load(run.store / run.statuses()["prepare"].result).images(*roles))
 
     put("source", range(12))
@@ -113,7 +113,7 @@ def test_runs_that_finish_together_share_their_work_and_leave_one_champion(own_s
         numbers = [int(each["model_uri"].rpartition("/")[2]) for each in (first, second)]
         assert sorted(numbers) == [version.number for version in newest_versions("race", 9)] == [1, 2]
         assert (aliases("race"), earlier_champions("race")) == ({"champion": numbers[1]}, numbers[:1])
-        assert sorted(RunFolder(each["folder"]).statuses()["baseline"].state for each in found) == ["done", "reused"]
+        assert sorted(RunRecord(each["folder"]).statuses()["baseline"].state for each in found) == ["done", "reused"]
 
 
 def test_a_lease_excludes_others_while_it_is_renewed_and_passes_on_when_it_is_not(s3, tmp_path, monkeypatch):

@@ -15,10 +15,10 @@ from pacflow.data.ledger import ModelFolder
 from pacflow.data.shards import Shards
 from pacflow.data.snapshot import Snapshot
 from pacflow.models.stored import StoredModel
-from pacflow.runs.record import RunFolder
+from pacflow.runs.record import RunRecord
 from pacflow.runs.step import read_result
-from pacflow.store.home import open_place, open_store
-from pacflow.training.loop import Watchers
+from pacflow.store.home import open_path, open_store
+from pacflow.training.loop import Callbacks
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.gz")), ids=lambda path: path.name)
@@ -39,7 +39,7 @@ def test_the_model_predicts_as_it_did(expected):
 
 def test_the_store_opens_and_a_new_run_builds_on_it(expected):
     store = open_store()
-    (run,) = (RunFolder(folder.uri) for folder in (store / "runs").children())
+    (run,) = (RunRecord(folder.uri) for folder in (store / "runs").children())
     results = {step: store / status.result for step, status in run.statuses().items() if status.result}
     assert (run.ending().status, run.plan.settings.name, all(read_result(place.uri) for place in results.values())) == (
         "FINISHED",
@@ -56,10 +56,10 @@ def test_the_store_opens_and_a_new_run_builds_on_it(expected):
     values = dict(flatten(run.plan.request)) | {
         f"data.{name}": str(Path("images", name).absolute()) for name in ("source", "labeled", "unlabeled", "test")
     }
-    loop, _, _ = fitting(store, values).assemble(Watchers())
-    loop.state.restore(open_place("checkpoint.safetensors"))
+    loop, _, _ = fitting(store, values).assemble(Callbacks())
+    loop.state.restore(open_path("checkpoint.safetensors"))
     assert loop.state.step == 5
-    again = RunFolder(call_json("run", *(f"--set={key}={value}" for key, value in values.items()))["folder"])
+    again = RunRecord(call_json("run", *(f"--set={key}={value}" for key, value in values.items()))["folder"])
     assert again.statuses()["prepare"].note.endswith(" 0 decoded")
     assert (
         Snapshot.load(store / again.statuses()["prepare"].result).images("holdout") == snapshot.images("holdout") != []

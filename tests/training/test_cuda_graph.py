@@ -6,8 +6,8 @@ from samples import fitting, inputs
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from pacflow.training.cuda_graph import Replay
-from pacflow.training.loop import Watchers
+from pacflow.training.cuda_graph import GraphedUpdate
+from pacflow.training.loop import Callbacks
 
 ADAMW = {"train.optimizer": "adamw", "train.schedule": "cosine", "train.learning_rate": 0.001}
 CASES = {
@@ -59,11 +59,11 @@ def record_on_tape(update, slots):
     return lambda: first.pop() if first else tape.play(logged)
 
 
-def trained(store, task, case, replay=None, **values):
+def trained(store, task, case, graphed=None, **values):
     stage, own = CASES[case]
-    loop, _, _ = fitting(store, {**inputs(task), "train.steps": 12, **own, **values}, stage).assemble(Watchers())
-    if replay:
-        loop.replay = replay(loop)
+    loop, _, _ = fitting(store, {**inputs(task), "train.steps": 12, **own, **values}, stage).assemble(Callbacks())
+    if graphed:
+        loop.graphed = graphed(loop)
     for _ in range(12):
         loop.step()
     return loop
@@ -72,8 +72,8 @@ def trained(store, task, case, replay=None, **values):
 @pytest.mark.parametrize("case", CASES)
 def test_a_replayed_step_equals_a_plain_one(store, task, case):
     plain = trained(store, task, case)
-    replayed = trained(store, task, case, lambda loop: Replay(loop.update, record_on_tape))
-    assert replayed.replay.recording is not None
+    replayed = trained(store, task, case, lambda loop: GraphedUpdate(loop.update, record_on_tape))
+    assert replayed.graphed.recording is not None
     torch.testing.assert_close(replayed.objective.state_dict(), plain.objective.state_dict())
 
 
@@ -89,5 +89,8 @@ def test_a_step_that_cannot_be_recorded_runs_plainly(store, task):
     def refuse(update, slots):
         raise RuntimeError("operation not permitted when stream is capturing")
 
-    plain, refused = trained(store, task, "pac"), trained(store, task, "pac", lambda loop: Replay(loop.update, refuse))
+    plain, refused = (
+        trained(store, task, "pac"),
+        trained(store, task, "pac", lambda loop: GraphedUpdate(loop.update, refuse)),
+    )
     torch.testing.assert_close(refused.objective.state_dict(), plain.objective.state_dict())

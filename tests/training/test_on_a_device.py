@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 from pacflow.methods import METHODS
 from pacflow.models.inference import Inference
 from pacflow.models.stored import StoredModel
-from pacflow.training.loop import Watchers
+from pacflow.training.loop import Callbacks
 
 DEVICE = torch.device("cpu", 1)
 SHORT = {"train.steps": 4, "pretrain.steps": 2, "sla.warmup_steps": 1, "sla.every": 2, "cuda_graphs": False}
@@ -89,8 +89,8 @@ def test_training_resuming_and_predicting(store, task, case, monkeypatch):
         for stage in stages:
             job = replace(job, stage=stage)
             with pytest.raises(KeyboardInterrupt):
-                job.run(store / stage, Watchers(interrupt))
-            job.run(store / stage, Watchers())
+                job.run(store / stage, Callbacks(interrupt))
+            job.run(store / stage, Callbacks())
             job = replace(job, start=StoredModel.open(store, store / stage))
         probabilities = Inference(store, job.start, DEVICE).probabilities(job.snapshot.images("unlabeled"))
     assert np.allclose(probabilities.sum(axis=1), 1)

@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from pacflow.config.presets import resolve
-from pacflow.config.request import Tree, validate
-from pacflow.data.inputs import survey
+from pacflow.config.request import SettingsDict, validate
+from pacflow.data.inputs import list_inputs
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.packing import CORES
 from pacflow.data.preparation import prepare
@@ -30,12 +30,12 @@ class DataCheck:
     recipe: str = ""
 
 
-def check_data(request: Tree, progress: Progress = silent) -> DataCheck:
+def check_data(request: SettingsDict, progress: Progress = silent) -> DataCheck:
     """The decoded images stay in the store, so the run that follows need not read them again."""
     store, found = open_store(), DataCheck()
     request = complete(store, request, inherits=False).request
     asked = validate(request)
-    listed = survey(store.files, asked.data, ModelFolder(store, asked.name).added_images(), found.problems.append)
+    listed = list_inputs(store.files, asked.data, ModelFolder(store, asked.name).added_images(), found.problems.append)
     settings, found.recipe = resolve(request, listed.sizes, gpus_here() if asked.gpus is None else asked.gpus, CORES)
     try:
         for candidate in settings.candidates():

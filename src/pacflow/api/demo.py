@@ -10,8 +10,8 @@ from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
-from pacflow.store.home import home, open_place, open_store
-from pacflow.store.path import Place
+from pacflow.store.home import home, open_path, open_store
+from pacflow.store.path import StorePath
 
 _FONTS = ("DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono", "DejaVuSerif", "DejaVuSerif-Bold", "STIXGeneral", "cmtt10")
 _PER_FONT = 8
@@ -32,8 +32,8 @@ _SETTINGS = {
 }
 
 
-def demo_folder(shared: bool) -> Place:
-    return open_store() / "demo" if shared else open_place(str(home() / "demo"))
+def demo_folder(shared: bool) -> StorePath:
+    return open_store() / "demo" if shared else open_path(str(home() / "demo"))
 
 
 def demo_options(shared: bool = False) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from pacflow.errors import UserError
 from pacflow.progress import Progress, silent
 from pacflow.registry.lookup import find_model, registered_name
 from pacflow.store.files import absolute
-from pacflow.store.home import open_place, open_store
+from pacflow.store.home import open_path, open_store
 from pacflow.store.path import fraction
 
 _CANDIDATES = 10_000
@@ -46,7 +46,7 @@ def suggest(
         found for found in predict(store, model, stable_sample(listed, "", _CANDIDATES, 7), progress) if found.label
     ]
     pending = {found.image for found in seen if found.path in added}
-    done = {*ledger.taught, *ledger.holdout, *ledger.spent, *pending}
+    done = {*ledger.trained, *ledger.holdout, *ledger.excluded, *pending}
     candidates = sorted(
         {found.image: found for found in seen if found.image not in done}.values(),
         key=lambda found: fraction("holdout", found.image),
@@ -54,7 +54,7 @@ def suggest(
     held = candidates[:holdout]
     rest = [found for found in candidates[holdout:] if ledger.wanted.get(found.image) != "holdout"]
     inference, images = Inference(store, model, choose_device(None)), [found.image for found in rest]
-    known = sorted(image for image in (*ledger.taught, *pending) if image in inference.cache.shards())
+    known = sorted(image for image in (*ledger.trained, *pending) if image in inference.cache.shards())
     chosen = most_useful(inference, images, known, count)
 
     if folder:
@@ -67,7 +67,7 @@ def suggest(
 
 def suggest_to(reference: str, images: str, count: int, holdout: int, output: str) -> None:
     listed = listed_for(images, output)
-    if output != "-" and open_place(output).exists():
+    if output != "-" and open_path(output).exists():
         raise UserError(f"{output} exists, and may hold labels. Name a new file.")
     with progress_bar() as progress:
         suggestions = suggest(reference, listed, count, holdout, progress)
@@ -90,12 +90,12 @@ def add_labels(name: str, labels: dict[str, str]) -> str:
 
 
 def add_label_file(name: str, location: str) -> str:
-    labelled = [file for file in list_images(open_store().files, absolute(location), "LABELS") if file.label]
-    if not labelled:
+    with_labels = [file for file in list_images(open_store().files, absolute(location), "LABELS") if file.label]
+    if not with_labels:
         raise UserError(
             f"{location} has no labels. Fill in the table's column 'label', or give a folder of class folders."
         )
-    if missing := [file.uri for file in labelled if not file.stamp]:
+    if missing := [file.uri for file in with_labels if not file.stamp]:
         raise UserError(f"{location} names {missing[0]}, which does not exist. Nothing was added.")
-    added = add_labels(name, {file.uri: file.label or "" for file in labelled})
+    added = add_labels(name, {file.uri: file.label or "" for file in with_labels})
     return f"{added} 'pacflow retrain' uses them."

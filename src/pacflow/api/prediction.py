@@ -8,7 +8,7 @@ from pacflow.data.listing import Listed, list_images
 from pacflow.errors import UserError
 from pacflow.registry.lookup import find_model
 from pacflow.store.files import absolute
-from pacflow.store.home import open_place, open_store
+from pacflow.store.home import open_path, open_store
 
 
 def listed_for(images: str, output: str) -> list[Listed]:
@@ -23,7 +23,7 @@ def write_output(output: str, content: bytes) -> None:
     if output == "-":
         sys.stdout.buffer.write(content)
     else:
-        open_place(output).write(content)
+        open_path(output).write(content)
 
 
 def predict_to(reference: str, images: str, output: str, min_confidence: float) -> None:
@@ -37,9 +37,9 @@ def predict_to(reference: str, images: str, output: str, min_confidence: float) 
     failed = [prediction for prediction in predictions if prediction.error]
     if len(failed) == len(predictions):
         raise UserError(f"No image could be read. {failed[0].path}: {failed[0].error}.")
-    labelled = sum(bool(prediction.label) for prediction in predictions)
-    notes = [f"Labelled {labelled:,} of {len(predictions):,} images."]
-    if declined := len(predictions) - len(failed) - labelled:
+    labeled = sum(bool(prediction.label) for prediction in predictions)
+    notes = [f"Labelled {labeled:,} of {len(predictions):,} images."]
+    if declined := len(predictions) - len(failed) - labeled:
         notes.append(f"{declined:,} fell short of --min-confidence.")
     if failed:
         notes.append(f"{len(failed):,} could not be read: see the column 'error'.")

@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pacflow.config.request import (
-    Tree,
+    SettingsDict,
     flatten,
     nest,
     overlay,
     parse_assignments,
     read_config,
-    read_tree,
+    read_settings,
     validate,
     validate_partly,
 )
@@ -24,20 +24,20 @@ if TYPE_CHECKING:
     from pacflow.scheduling.schedules import Schedule
 
 
-def build_request(config: Path | None, options: dict[str, Any], assignments: list[str]) -> Tree:
+def build_request(config: Path | None, options: dict[str, Any], assignments: list[str]) -> SettingsDict:
     saved = _anchored(read_config(config), config.parent) if config else {}
     return overlay(saved, _anchored(overlay(nest(options), parse_assignments(assignments)), Path()))
 
 
-def check_request(kind: str, request: Tree) -> None:
+def check_request(kind: str, request: SettingsDict) -> None:
     if kind == "study":
         Study.parse(request).cells()
     else:
         (validate_partly if kind == "retrain" else validate)(request)
 
 
-def build_study(file: Path, only: list[str], assignments: list[str]) -> Tree:
-    tree = {key: value for key, value in read_tree(file).items() if value is not None}
+def build_study(file: Path, only: list[str], assignments: list[str]) -> SettingsDict:
+    tree = {key: value for key, value in read_settings(file).items() if value is not None}
     chosen = {axis: values.split(",") for axis, _, values in (text.partition("=") for text in only)}
     study = Study.parse({"name": file.stem} | tree | {"only": chosen})
     grid: dict[str, Any] = dict(study.grid)
@@ -50,7 +50,7 @@ def build_study(file: Path, only: list[str], assignments: list[str]) -> Tree:
     return study.model_dump() | anchored | {"overrides": build_request(None, {}, assignments)}
 
 
-def build_schedule(cron: str, request: Tree) -> "Schedule":
+def build_schedule(cron: str, request: SettingsDict) -> "Schedule":
     from pacflow.scheduling.cron import checked
     from pacflow.scheduling.schedules import Schedule
 
@@ -60,7 +60,7 @@ def build_schedule(cron: str, request: Tree) -> "Schedule":
 
 def read_schedules(file: Path) -> list["Schedule"]:
     """Under each model's name, its `cron` line and any settings."""
-    schedules, wanted = [], read_tree(file)
+    schedules, wanted = [], read_settings(file)
     if not file.read_bytes().strip():  # as a failed export leaves it
         raise UserError(f"{file} is empty. To remove every schedule, write {{}} in it.")
     for name, settings in wanted.items():
@@ -70,7 +70,7 @@ def read_schedules(file: Path) -> list["Schedule"]:
     return schedules
 
 
-def _anchored(tree: Tree, folder: Path) -> Tree:
+def _anchored(tree: SettingsDict, folder: Path) -> SettingsDict:
     """Paths start from where they were written: the config file's folder, or the current one."""
     values = dict(flatten(tree))
     for key, value in values.items():

@@ -16,7 +16,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pacflow.progress import Progress
-from pacflow.runs.record import RunFolder, StepStatus
+from pacflow.runs.record import RunRecord, StepStatus
 from pacflow.runs.transitions import judge
 from pacflow.tracking.connection import is_embedded, shown_uri
 
@@ -47,7 +47,7 @@ class RunDisplay:
         self._spinner = Spinner("dots")
         self._finished: set[str] = set()
         self._logged = time.monotonic()
-        self._cells: dict[str, RunFolder] | None = None  # a study's that have not been told of, by their labels
+        self._cells: dict[str, RunRecord] | None = None  # a study's that have not been told of, by their labels
 
     def __enter__(self) -> Self:
         if console.is_terminal:
@@ -57,7 +57,7 @@ class RunDisplay:
     def __exit__(self, *_: object) -> None:
         self._live.stop()
 
-    def show(self, run: RunFolder) -> None:
+    def show(self, run: RunRecord) -> None:
         running, statuses = Table.grid(padding=(0, 1)), run.statuses()
         if run.about.kind == "study" and "configure" in self._finished:
             statuses |= self._cell_statuses(run)
@@ -74,12 +74,12 @@ class RunDisplay:
                 _print_finished(name, status)
         self._live.update(running)
 
-    def _cell_statuses(self, study: RunFolder) -> dict[str, StepStatus]:
+    def _cell_statuses(self, study: RunRecord) -> dict[str, StepStatus]:
         if self._cells is None:
             titles = {
                 cell["run"]: ", ".join([*cell["labels"].values(), f"seed {cell['seed']}"]) for cell in study.cells()
             }
-            self._cells = {title: RunFolder.named(study.store, name) for name, title in titles.items()}
+            self._cells = {title: RunRecord.named(study.store, name) for name, title in titles.items()}
         found = {}
         for title, cell in list(self._cells.items()):
             if not (steps := list(cell.statuses().values())):

@@ -109,8 +109,8 @@ def serve(
 
     import uvicorn
 
-    from pacflow.registry.following import Follower, scoring_app
+    from pacflow.registry.following import ChampionModel, scoring_app
 
-    follower = Follower(name)
-    threading.Thread(target=follower.follow, args=(every, threading.Event()), daemon=True).start()
-    uvicorn.run(scoring_app(follower), host=bind, port=port)
+    served_model = ChampionModel(name)
+    threading.Thread(target=served_model.follow, args=(every, threading.Event()), daemon=True).start()
+    uvicorn.run(scoring_app(served_model), host=bind, port=port)

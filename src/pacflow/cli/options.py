@@ -85,7 +85,7 @@ def takes_request(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def cluster_changes(file: Path | None, **options: Any) -> dict[str, Any]:
-    from pacflow.config.request import nest, overlay, read_tree
+    from pacflow.config.request import nest, overlay, read_settings
 
-    saved = read_tree(file) if file else {}
+    saved = read_settings(file) if file else {}
     return overlay({key: value for key, value in saved.items() if value is not None}, nest(options))

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from pacflow.config.request import Tree, flatten, overlay
+from pacflow.config.request import SettingsDict, flatten, overlay
 from pacflow.config.settings import NETWORK_SECTIONS, Settings
 
 SMALL_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
@@ -19,7 +19,7 @@ _ADAPTER_LOOP = {
     "head_learning_rate": 0.003,
     "weight_decay": 0.01,
 }
-_FROZEN: Tree = {
+_FROZEN: SettingsDict = {
     "pretext": "none",
     "replicas": 3,
     "model": {"frozen": True, "bf16": True},
@@ -62,7 +62,7 @@ _NETWORK_LOOP = {
     "head_learning_rate": 0.002,
     "weight_decay": 0.05,
 }
-_NETWORK: Tree = {
+_NETWORK: SettingsDict = {
     "model": {"temperature": 0.1, "bf16": True},
     "augment": {"padding": 0.1, "reach": 0.5, "recolor": 0.5, "cutout": 0},
     "pretrain": _NETWORK_LOOP,
@@ -86,7 +86,7 @@ class Sizes(NamedTuple):
     classes: int
 
 
-def frozen_recipe(asked: Settings, sizes: Sizes, gpus: int, cores: int) -> Tree:
+def frozen_recipe(asked: Settings, sizes: Sizes, gpus: int, cores: int) -> SettingsDict:
     is_fast, is_given = asked.preset == "fast", "backbone" in asked.model.model_fields_set
     backbone = LARGE_BACKBONE if gpus and not is_fast else SMALL_BACKBONE
     size = _FAST_SIZE if is_fast else next(size for size, most in _CPU_SIZES.items() if gpus or sizes.images <= most)
@@ -116,7 +116,7 @@ def frozen_recipe(asked: Settings, sizes: Sizes, gpus: int, cores: int) -> Tree:
     )
 
 
-def network_recipe(asked: Settings, request: Tree, sizes: Sizes, gpus: int) -> Tree:
+def network_recipe(asked: Settings, request: SettingsDict, sizes: Sizes, gpus: int) -> SettingsDict:
     """A user who names a model or a method gets that one, and no second candidate unless they ask for it."""
     is_open = asked.preset == "auto" and asked.method == "pac" and not asked.auxiliary and not asked.needs_pixels
     is_asked = "enabled" in asked.network.model_fields_set
@@ -155,12 +155,12 @@ def scaled_steps(settings: Settings, size: int) -> dict[str, int]:
 
 
 def shared_steps(total: float) -> dict[str, int]:
-    """Among pretraining, the two trials, and the two lots that follow them."""
+    """Among pretraining, the two trials, and the two stages that follow them."""
     shares = {"pretrain.steps": 0.03, "train.steps": 0.135, "more_steps": 0.35}
     return {f"network.{key}": math.ceil(share * max(total, _FEWEST_STEPS)) for key, share in shares.items()}
 
 
-def left_open(settings: Settings, request: Tree) -> list[str]:
+def left_open(settings: Settings, request: SettingsDict) -> list[str]:
     """The settings that the images and the clock decide, once the images have been read."""
     if not settings.network.enabled:
         return []

@@ -1,6 +1,6 @@
 """What retraining takes over from the champion."""
 
-from pacflow.config.request import Tree, flatten, overlay, without
+from pacflow.config.request import SettingsDict, flatten, overlay, without
 from pacflow.config.settings import Settings
 
 # Unless the user set them, these are decided afresh: they follow the amount of data, or the hardware.
@@ -13,7 +13,7 @@ _RECIPE = (
 _SPLIT = ("data.target", "data.shots", "data.validation_shots", "data.test_share")
 
 
-def inherited_request(request: Tree, earlier: Tree) -> Tree:
+def inherited_request(request: SettingsDict, earlier: SettingsDict) -> SettingsDict:
     """All that the user has asked for: the champion's request, overridden by the new one."""
     given = dict(flatten(request))
     if "data.target" in given:
@@ -23,7 +23,7 @@ def inherited_request(request: Tree, earlier: Tree) -> Tree:
     return overlay(without(earlier, *_HARDWARE), request)
 
 
-def inherited_choices(request: Tree, champion: Settings) -> Tree:
+def inherited_choices(request: SettingsDict, champion: Settings) -> SettingsDict:
     """What the champion's preset decided, above all the backbone, so that its cached features go on serving."""
     before, now = dict(flatten(champion.model_dump())), dict(flatten(request))
     if any(str(now[key]).lower() != str(before[key]).lower() for key in _RECIPE if key in now):

@@ -4,13 +4,13 @@ import math
 
 from pacflow.config.auto import Sizes, frozen_recipe, network_recipe
 from pacflow.config.datasets import DATASETS
-from pacflow.config.request import Tree, overlay, validate
+from pacflow.config.request import SettingsDict, overlay, validate
 from pacflow.config.settings import NetworkSettings, Settings
 from pacflow.errors import UserError
 
 PAPER_WEIGHTS = {"resnet34": "resnet34.tv_in1k", "vgg16": "vgg16.tv_in1k"}
 
-_PAPER: dict[str, Tree] = {
+_PAPER: dict[str, SettingsDict] = {
     "alexnet": {
         "model": {"image_size": 227},
         "pretrain": {"steps": 4000, "batch_size": 128, "learning_rate": 0.01, "head_learning_rate": 0.1},
@@ -23,7 +23,7 @@ _PAPER: dict[str, Tree] = {
         "train": {"steps": 50_000},
     },
 }
-_PRETRAINING: dict[str, Tree] = {
+_PRETRAINING: dict[str, SettingsDict] = {
     "moco": {"steps": 5000, "batch_size": 32},
     "simsiam": {
         "steps": 6800,
@@ -36,13 +36,13 @@ _PRETRAINING: dict[str, Tree] = {
 _SHORT_RUN = 5000  # steps, below which the published ramps and warm-ups would never end, and are shortened to match
 
 
-def with_data_defaults(request: Tree) -> Tree:
+def with_data_defaults(request: SettingsDict) -> SettingsDict:
     """What the preset decides before the inputs are listed. The paper trains on every label and every image."""
     paper = {"data": {"holdout_share": 0, "max_unlabeled": 100_000}}  # more than any of its data sets has
     return overlay(paper, request) if request.get("preset") == "paper" else request
 
 
-def resolve(request: Tree, sizes: Sizes, gpus: int, cores: int = 2) -> tuple[Settings, str]:
+def resolve(request: SettingsDict, sizes: Sizes, gpus: int, cores: int = 2) -> tuple[Settings, str]:
     """The full settings for a request, and a sentence that says what was chosen."""
     asked = validate(request)
     given = asked.model.model_fields_set
@@ -92,7 +92,7 @@ def _refuse_contradictions(settings: Settings) -> None:
         raise UserError("On GPUs there is one process for each. Set gpus, and leave processes out.")
 
 
-def _paper_recipe(asked: Settings) -> Tree:
+def _paper_recipe(asked: Settings) -> SettingsDict:
     family = asked.model.backbone.partition(".")[0]
     recipe = _PAPER.get(family, _PAPER["vgg16"])  # other backbones take the paper's shortest recipe
     if asked.pretext in _PRETRAINING:
@@ -107,7 +107,7 @@ def _paper_recipe(asked: Settings) -> Tree:
     return recipe
 
 
-def _ramps(steps: int) -> Tree:
+def _ramps(steps: int) -> SettingsDict:
     if steps >= _SHORT_RUN:
         return {}
     sla = {"warmup_steps": steps // 5, "every": math.ceil(steps / 20)}

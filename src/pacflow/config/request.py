@@ -16,7 +16,7 @@ from pacflow.config.settings import NAME, Settings
 from pacflow.config.text import as_text
 from pacflow.errors import UserError
 
-Tree = dict[str, Any]
+SettingsDict = dict[str, Any]
 Parsed = TypeVar("Parsed", bound=BaseModel)
 _RIVALS = OPTIONAL_SECTIONS - {"consistency"} | {"network"}  # seldom what was meant
 _NAME_RULE = "use letters, digits, spaces and . _ + -"
@@ -46,25 +46,25 @@ def _parse(text: str, what: str) -> Any:
         raise UserError(f"{what}: not valid YAML: {str(error).splitlines()[0]}.") from None
 
 
-def parse_tree(text: str, what: str) -> Tree:
+def parse_settings(text: str, what: str) -> SettingsDict:
     tree = _parse(text, what) or {}
     if not isinstance(tree, dict):
         raise UserError(f"{what} must hold settings, one 'key: value' a line.")
     return tree
 
 
-def read_tree(path: Path) -> Tree:
+def read_settings(path: Path) -> SettingsDict:
     try:
-        return parse_tree(as_text(path.read_bytes(), str(path)), str(path))
+        return parse_settings(as_text(path.read_bytes(), str(path)), str(path))
     except OSError as error:
         raise UserError(f"The file {path} cannot be read: {error.strerror}.") from None
 
 
-def read_config(path: Path) -> Tree:
-    return nest(dict(flatten(read_tree(path))))
+def read_config(path: Path) -> SettingsDict:
+    return nest(dict(flatten(read_settings(path))))
 
 
-def parse_assignments(assignments: Iterable[str]) -> Tree:
+def parse_assignments(assignments: Iterable[str]) -> SettingsDict:
     values = {}
     for assignment in assignments:
         key, equals, value = assignment.partition("=")
@@ -74,7 +74,7 @@ def parse_assignments(assignments: Iterable[str]) -> Tree:
     return nest(values)
 
 
-def as_assignments(tree: Tree) -> list[str]:
+def as_assignments(tree: SettingsDict) -> list[str]:
     """What `parse_assignments` reads back."""
     return [
         f"{key}={json.dumps(value, ensure_ascii=False) if isinstance(value, list) else value}"
@@ -82,7 +82,7 @@ def as_assignments(tree: Tree) -> list[str]:
     ]
 
 
-def without(tree: Tree, *unwanted: str) -> Tree:
+def without(tree: SettingsDict, *unwanted: str) -> SettingsDict:
     """Each is a dotted key, or a whole section."""
     return nest({key: value for key, value in flatten(tree) if not {key, key.partition(".")[0]} & set(unwanted)})
 
@@ -93,9 +93,9 @@ def model_name(name: object) -> str:
     return name
 
 
-def nest(values: dict[str, Any]) -> Tree:
+def nest(values: dict[str, Any]) -> SettingsDict:
     """Dotted keys -> a tree. None means not given."""
-    tree: Tree = {}
+    tree: SettingsDict = {}
     for key, value in values.items():
         if value is not None:
             for part in reversed(str(key).split(".")):
@@ -104,7 +104,7 @@ def nest(values: dict[str, Any]) -> Tree:
     return tree
 
 
-def flatten(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flatten(tree: SettingsDict, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in tree.items():
         if isinstance(value, dict):
             yield from flatten(value, f"{prefix}{key}.")
@@ -112,7 +112,7 @@ def flatten(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield f"{prefix}{key}", value
 
 
-def overlay(under: Tree, *overs: Tree) -> Tree:
+def overlay(under: SettingsDict, *overs: SettingsDict) -> SettingsDict:
     merged = dict(under)
     for over in overs:
         for key, value in over.items():
@@ -121,14 +121,14 @@ def overlay(under: Tree, *overs: Tree) -> Tree:
     return merged
 
 
-def validate_partly(tree: Tree) -> None:
+def validate_partly(tree: SettingsDict) -> None:
     """For a request whose inputs will be filled in later."""
     given = set(tree["data"]) if isinstance(tree.get("data"), dict) else set()
     stand_in = {"source": "later", "unlabeled" if given & {"labeled", "unlabeled"} else "target": "later"}
     validate(overlay({"data": {} if "dataset" in given else stand_in}, tree))
 
 
-def validate(tree: Tree) -> Settings:
+def validate(tree: SettingsDict) -> Settings:
     known = [key for key, _ in fields()]
     for key, _ in flatten(tree):
         if key not in known:
@@ -141,7 +141,7 @@ def validate(tree: Tree) -> Settings:
     return parse_section(Settings, overlay({"data": {}}, tree))
 
 
-def parse_section(section: type[Parsed], tree: Tree) -> Parsed:
+def parse_section(section: type[Parsed], tree: SettingsDict) -> Parsed:
     try:
         return section.model_validate(tree)
     except ValidationError as error:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from pacflow.config.request import Tree, flatten, nest, overlay, parse_section, validate
+from pacflow.config.request import SettingsDict, flatten, nest, overlay, parse_section, validate
 from pacflow.config.section import Section
 from pacflow.config.settings import NAME
 
@@ -15,21 +15,21 @@ MOST_CELLS = 5000
 class Cell(NamedTuple):
     labels: dict[str, str]  # by axis
     seed: int
-    request: Tree
+    request: SettingsDict
 
 
 class Study(Section):
     name: str = Field(pattern=NAME)
     title: str = ""
-    settings: Tree = {}
+    settings: SettingsDict = {}
     # An axis is a setting with its values, or any name with labelled groups of settings.
-    grid: dict[str, list[str] | dict[str, Tree | None]] = Field(min_length=1)
+    grid: dict[str, list[str] | dict[str, SettingsDict | None]] = Field(min_length=1)
     seeds: list[int] = Field([0], min_length=1)
     columns: list[str] = []  # the axes that run across the table
     metrics: list[str] = Field(["adapted_accuracy"], min_length=1)
     paper: dict[str, list[float | None]] = {}  # published figures, by a row's labels, with commas between
     parallelism: int = Field(1, ge=1)
-    overrides: Tree = {}  # from the command line; they outrank the grid
+    overrides: SettingsDict = {}  # from the command line; they outrank the grid
     only: dict[str, list[str]] = {}
 
     @model_validator(mode="after")
@@ -54,7 +54,7 @@ class Study(Section):
         return self
 
     @classmethod
-    def parse(cls, tree: Tree) -> Self:
+    def parse(cls, tree: SettingsDict) -> Self:
         return parse_section(cls, tree)
 
     @property

@@ -18,15 +18,15 @@ def set_aside(
     """
     entries = given + drawn
     in_source = {entry.label for entry in entries if entry.role == "source"}
-    spent = {*ledger.spent, *(entry.image for entry in entries if entry.role in ("source", "validation"))}
-    spent -= ledger.holdout.keys()
-    ledger.spent = sorted(spent)
+    excluded = {*ledger.excluded, *(entry.image for entry in entries if entry.role in ("source", "validation"))}
+    excluded -= ledger.holdout.keys()
+    ledger.excluded = sorted(excluded)
 
     def record(entry: Entry) -> dict[str, str | None]:
         return {"label": entry.label, "origin": "added" if entry.uri in added else "files"}
 
     labeled = sorted(entry for entry in entries if entry.role == "labeled")
-    must_train = spent | ledger.taught.keys() | {entry.image for entry in drawn}
+    must_train = excluded | ledger.trained.keys() | {entry.image for entry in drawn}
     must_train -= ledger.holdout.keys()
     training = Counter({entry.image: entry.label for entry in labeled if entry.image in must_train}.values())
     for entry in labeled:
@@ -37,7 +37,7 @@ def set_aside(
                 must_train.add(entry.image)
                 training[entry.label] += 1
         if entry.image in must_train:
-            ledger.taught[entry.image] = ledger.taught.get(entry.image, {"versions": []}) | record(entry)
+            ledger.trained[entry.image] = ledger.trained.get(entry.image, {"versions": []}) | record(entry)
         else:
             ledger.holdout[entry.image] = record(entry)
 

@@ -21,7 +21,7 @@ Complain = Callable[[str], None]
 
 
 @dataclass
-class Survey:
+class DataReport:
     inputs: dict[str, list[Listed]]  # by the input's name, with each class in one spelling
     classes: list[str]
     notices: list[str]
@@ -32,7 +32,7 @@ class Survey:
         counts = {name: len(listed) for name, listed in self.inputs.items() if name not in ("validation", "test")}
         return Sizes(sum(counts.values()), counts.get("unlabeled") or counts.get("target", 0), len(self.classes))
 
-    def changes_since(self, earlier: "Survey") -> int:
+    def changes_since(self, earlier: "DataReport") -> int:
         """How many files were added, removed, altered or labelled otherwise."""
         now, before = (
             {(name, file) for name, listed in found.inputs.items() for file in listed} for found in (self, earlier)
@@ -45,7 +45,9 @@ class Survey:
         return cls(inputs, fields["classes"], fields["notices"])
 
 
-def survey(files: Files, data: DataSettings, added: Sequence[Listed] = (), complain: Complain = refuse) -> Survey:
+def list_inputs(
+    files: Files, data: DataSettings, added: Sequence[Listed] = (), complain: Complain = refuse
+) -> DataReport:
     """`added` are labelled target images from outside the user's files, whose labels they override."""
     locations, inputs, notices = data.locations(), {}, list[str]()
     files = Confined(files, data.confined_to)
@@ -89,7 +91,7 @@ def survey(files: Files, data: DataSettings, added: Sequence[Listed] = (), compl
         name: [file._replace(label=spelled[file.label]) if file.label else file for file in listed]
         for name, listed in inputs.items()
     }
-    return Survey(inputs, [classes[key] for key in sorted(classes)], notices)
+    return DataReport(inputs, [classes[key] for key in sorted(classes)], notices)
 
 
 def _list_input(files: Confined, name: str, data: DataSettings, notices: list[str]) -> list[Listed]:
@@ -98,7 +100,7 @@ def _list_input(files: Confined, name: str, data: DataSettings, notices: list[st
         raise UserError(f"--{name}: {location} {OUTSIDE}")
     listed = list_images(files, location, f"--{name}", data.root)
     if name in _NEED_LABELS:
-        listed = _labelled_only(listed, f"--{name} {location}", notices)
+        listed = _labeled_only(listed, f"--{name} {location}", notices)
     elif 0 < data.max_unlabeled < len(listed):
         notices.append(
             f"Using {data.max_unlabeled:,} of {len(listed):,} unlabelled images, favouring recent ones "
@@ -118,13 +120,13 @@ def _labels(inputs: dict[str, list[Listed]]) -> set[str]:
     return {file.label for listed in inputs.values() for file in listed if file.label}
 
 
-def _labelled_only(listed: list[Listed], what: str, notices: list[str]) -> list[Listed]:
-    labelled = [file for file in listed if file.label]
-    if not labelled:
+def _labeled_only(listed: list[Listed], what: str, notices: list[str]) -> list[Listed]:
+    with_labels = [file for file in listed if file.label]
+    if not with_labels:
         raise UserError(f"{what} has no labels. Put each class in a folder of its own, or give a CSV with path,label.")
     if bare := [file.uri for file in listed if not file.label]:
         notices.append(f"{what}: {len(bare):,} without a class left out, such as {bare[0]}.")
-    return labelled
+    return with_labels
 
 
 def _refuse_misspellings(

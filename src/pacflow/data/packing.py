@@ -15,7 +15,7 @@ from pacflow.data.shards import Shards, pixel_shards
 from pacflow.progress import Progress, silent
 from pacflow.standalone.decode import DecodeError, decode
 from pacflow.store.files import Files, is_remote
-from pacflow.store.path import Place, content_key
+from pacflow.store.path import StorePath, content_key
 
 _SHARD_BYTES = 24 * 2**20  # small enough that the allocator reuses its memory from shard to shard
 _VISIBLE = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -63,7 +63,7 @@ def read_images(
             yield reads
 
 
-def ensure_pixels(store: Place, side: int, uris: dict[str, str], progress: Progress = silent) -> set[str]:
+def ensure_pixels(store: StorePath, side: int, uris: dict[str, str], progress: Progress = silent) -> set[str]:
     """Decode those of these images, given with their URIs, that the store lacks at this size. Returns all it has."""
     shards = pixel_shards(store, side)
     lacking = [Listed(uris[image], 0, "", 0.0, None) for image in shards.missing(uris)]
@@ -81,7 +81,7 @@ def _append_new(shards: Shards, reads: list[Read]) -> int:
 
 
 def pack(
-    store: Place, shards: Shards, location: str, listed: Sequence[Listed], side: int, progress: Progress = silent
+    store: StorePath, shards: Shards, location: str, listed: Sequence[Listed], side: int, progress: Progress = silent
 ) -> Packed:
     """Put a location's images in the shards. Its index of sizes and stamps spares rereading unchanged files."""
     index_file = store / "listings" / "v1" / f"{content_key(location)}.json"

@@ -7,7 +7,7 @@ from typing import cast
 
 from pacflow.config.settings import Settings
 from pacflow.data.holdout import set_aside
-from pacflow.data.inputs import Complain, Survey
+from pacflow.data.inputs import Complain, DataReport
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.packing import pack
 from pacflow.data.shards import pixel_shards
@@ -15,7 +15,7 @@ from pacflow.data.snapshot import ROLES, Entry, Role, Snapshot
 from pacflow.data.splitting import draw_split
 from pacflow.errors import refuse
 from pacflow.progress import Progress, silent
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 
 
 @dataclass
@@ -27,8 +27,8 @@ class DataSummary:
 
 
 def prepare(
-    store: Place,
-    found: Survey,
+    store: StorePath,
+    found: DataReport,
     settings: Settings,
     progress: Progress = silent,
     model: ModelFolder | None = None,

@@ -1,7 +1,7 @@
 """From a data set's name and root folder to a run's inputs."""
 
 from pacflow.config.datasets import DATASETS
-from pacflow.config.request import Tree, overlay, validate
+from pacflow.config.request import SettingsDict, overlay, validate
 from pacflow.data.classes import class_key
 from pacflow.data.confinement import Confined
 from pacflow.errors import UserError
@@ -11,7 +11,7 @@ _OTHER_NAMES = {"real world": "real", "realworld": "real"}
 _VALIDATION_SHOTS = 3
 
 
-def with_published_inputs(files: Files, request: Tree) -> Tree:
+def with_published_inputs(files: Files, request: SettingsDict) -> SettingsDict:
     """The published split if its lists are there, and otherwise one drawn in the same way."""
     data = validate(request).data
     if not data.dataset:
@@ -43,7 +43,7 @@ def with_published_inputs(files: Files, request: Tree) -> Tree:
         raise UserError(f"data.root: {root} has neither a folder {domain} nor a list of its images.")
 
     target = spelled(data.target_domain)
-    inputs: Tree = {"holdout_share": 0, "max_unlabeled": 0}
+    inputs: SettingsDict = {"holdout_share": 0, "max_unlabeled": 0}
     if data.source_domain not in (None, "none"):
         inputs["source"] = whole(spelled(data.source_domain))
     lists = {name: published(f"{name}_target_images_{target}_{data.shots}") for name in ("labeled", "unlabeled")}

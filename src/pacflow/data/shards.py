@@ -13,7 +13,7 @@ import numpy as np
 from pacflow.config.settings import AugmentSettings
 from pacflow.errors import RunError
 from pacflow.standalone.spec import BackboneSpec
-from pacflow.store.path import Place, content_key
+from pacflow.store.path import StorePath, content_key
 
 FORMAT = 1
 
@@ -28,7 +28,7 @@ class Shards:
     The array is followed by its CRC-32, which NumPy does not read.
     """
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: StorePath) -> None:
         self._place = place / f"v{FORMAT}"
         self._rows: dict[str, tuple[str, int]] = {}
         self._paths: dict[str, Path] = {}
@@ -107,7 +107,7 @@ class Shards:
             self._rows.setdefault(image, (shard, row))
 
 
-def _read_index(file: Place) -> list[str]:
+def _read_index(file: StorePath) -> list[str]:
     try:
         return file.read_json()
     except FileNotFoundError:  # removed since it was listed
@@ -125,20 +125,20 @@ def _verified(path: Path) -> Path:
     return path
 
 
-def _damaged(file: Place) -> RunError:
+def _damaged(file: StorePath) -> RunError:
     shard = file.name.partition(".")[0]
     return RunError(f"The shard {file.uri} is damaged or missing. Delete {shard}.npy and {shard}.json, then run again.")
 
 
-def pixel_shards(store: Place, side: int) -> Shards:
+def pixel_shards(store: StorePath, side: int) -> Shards:
     return Shards(pixel_folder(store, side))
 
 
-def pixel_folder(store: Place, side: int) -> Place:
+def pixel_folder(store: StorePath, side: int) -> StorePath:
     return store / "pixels" / f"{side}px"
 
 
-def feature_folder(store: Place, spec: BackboneSpec, view: str, augment: AugmentSettings) -> Place:
+def feature_folder(store: StorePath, spec: BackboneSpec, view: str, augment: AugmentSettings) -> StorePath:
     # What format 1 lacked is left out at its default, so that features cached then are still found.
     backbone = {field.name: value for field in fields(spec) if (value := getattr(spec, field.name)) != field.default}
     return store / "features" / content_key(backbone, view, None if view == "plain" else augment.model_dump())

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Self
 
-from pacflow.store.path import Place, content_key
+from pacflow.store.path import StorePath, content_key
 
 FORMAT = 1
 Role = Literal["source", "labeled", "unlabeled", "validation", "test", "holdout"]
@@ -62,7 +62,7 @@ class Snapshot:
         """Names these roles' images and labels, whatever their files are called."""
         return content_key(self.classes, [entry[:3] for entry in self.of(*roles)])
 
-    def save(self, place: Place) -> None:
+    def save(self, place: StorePath) -> None:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
@@ -74,7 +74,7 @@ class Snapshot:
         (place / "snapshot.json").write_json({"format": FORMAT, "classes": self.classes})
 
     @classmethod
-    def load(cls, place: Place, with_answers: bool = False) -> Self:
+    def load(cls, place: StorePath, with_answers: bool = False) -> Self:
         import pyarrow.parquet as pq
 
         # With no threads: Arrow's can abort a process that exits soon after reading.

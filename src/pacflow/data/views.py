@@ -16,7 +16,7 @@ from pacflow.config.settings import AugmentSettings
 from pacflow.data import operations as ops
 from pacflow.standalone.decode import centre_crop
 
-View = Literal["plain", "weak", "strong", "turns", "zoomed", "moved"]
+View = Literal["plain", "weak", "strong", "rotations", "zoomed", "moved"]
 Operation = Callable[[Tensor, Tensor], Tensor]
 DRAWS = 22  # per image: 3 for the weak view, 2 x 4 for RandAugment, 2 for the grey square, 9 for colour jitter
 _SMALLEST_BOX = {"zoomed": 0.2, "moved": 0.5}  # as a share of the image's area
@@ -58,7 +58,7 @@ def as_batch(pixels: np.ndarray, device: torch.device) -> Tensor:
 
 
 def make_view(images: Tensor, view: View, draws: np.ndarray, size: int, settings: AugmentSettings) -> Tensor:
-    """uint8 [B, 3, S, S] and draws [B, DRAWS] -> [B, 3, size, size], or [B, 4, 3, size, size] for `turns`."""
+    """uint8 [B, 3, S, S] and draws [B, DRAWS] -> [B, 3, size, size], or [B, 4, 3, size, size] for `rotations`."""
     if view == "plain":
         return centre_crop(images, size)
     # Either makes a copy, which the operations below change in place.
@@ -71,7 +71,7 @@ def make_view(images: Tensor, view: View, draws: np.ndarray, size: int, settings
         images = ops.crop(images, top, left, size)
     if settings.flip:
         _apply(images, ops.mirror, draws[:, 2] < 0.5, draws[:, 2])
-    if view == "turns":  # after the flip, which would otherwise make a left turn look like a right one
+    if view == "rotations":  # after the flip, which would otherwise make a left turn look like a right one
         return torch.stack([images.rot90(turn, dims=(2, 3)) for turn in range(4)], dim=1)
     if settings.turn:
         for turns in 1, 2, 3:

@@ -9,16 +9,16 @@ _SUREST = 0.97  # any more, and images of no known class would be certain too
 _IMAGES = 5000
 
 
-def softened(probabilities: np.ndarray, factor: float) -> np.ndarray:
+def with_temperature(probabilities: np.ndarray, factor: float) -> np.ndarray:
     """What the model gives once its temperature is multiplied by `factor`."""
     return softmax(np.log(probabilities.clip(min=1e-37)) / factor, axis=1)
 
 
-def softening(adapted: np.ndarray, accuracy: float) -> float:
+def temperature_factor(adapted: np.ndarray, accuracy: float) -> float:
     """The factor at which mean confidence equals the estimated accuracy."""
 
     def excess(factor: float) -> float:
-        return softened(adapted[:_IMAGES], factor).max(axis=1).mean() - min(_SUREST, accuracy)
+        return with_temperature(adapted[:_IMAGES], factor).max(axis=1).mean() - min(_SUREST, accuracy)
 
     if excess(_SHARPEST) <= 0:
         return _SHARPEST

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from pacflow.data.snapshot import Entry, Snapshot
-from pacflow.evaluation.calibration import softened, softening
+from pacflow.evaluation.calibration import temperature_factor, with_temperature
 from pacflow.evaluation.choice import Choice, choose
 from pacflow.evaluation.metrics import paired_gain, score
 from pacflow.evaluation.summary import CANDIDATE_TITLES
@@ -19,15 +19,15 @@ _HEADLINE_ORDER = ("held_out_without_overlap", "held_out", "unlabeled_without_ov
 
 def scored_sets(snapshot: Snapshot) -> dict[str, list[Entry]]:
     """The images that have a known answer, by what training saw of them."""
-    taught, validation = set(snapshot.images("source", "labeled")), set(snapshot.images("validation"))
+    trained, validation = set(snapshot.images("source", "labeled")), set(snapshot.images("validation"))
     tests = {entry.image: entry for entry in snapshot.of("test")}
-    trained_on = taught | set(snapshot.images("unlabeled"))
+    trained_on = trained | set(snapshot.images("unlabeled"))
     unlabeled = [entry if entry.label else tests.get(entry.image, entry) for entry in snapshot.of("unlabeled")]
     sets = {
         "held_out": [entry for entry in snapshot.of("test") if entry.image not in trained_on],
         "unlabeled": [entry for entry in unlabeled if entry.label],
     }
-    labels_seen = taught | validation
+    labels_seen = trained | validation
     for name, entries in list(sets.items()):
         clean = [entry for entry in entries if entry.image not in labels_seen]
         if len(clean) < len(entries):
@@ -63,8 +63,8 @@ def compare(
     factor = 1.0
     if weighed:
         expected = weighed["candidates"][weighed["best_adapted"]]["estimate"]["accuracy"]
-        factor = softening(probabilities(snapshot.of("unlabeled"))[1], expected)
-        everything["adapted"] = softened(everything["adapted"], factor)
+        factor = temperature_factor(probabilities(snapshot.of("unlabeled"))[1], expected)
+        everything["adapted"] = with_temperature(everything["adapted"], factor)
     sets, scores = scored_sets(snapshot), {}
     for name, entries in sets.items():
         if entries:
@@ -89,7 +89,7 @@ def compare(
         "choice": asdict(choice),
         "candidate": candidate,
         "candidates": weighed["candidates"] if weighed else {},
-        "softening": factor if choice.model == "adapted" else 1.0,
+        "temperature_factor": factor if choice.model == "adapted" else 1.0,
         "changed_share": float((predicted["baseline"] != predicted["adapted"]).mean()),
         "predicted_counts": {
             model: np.bincount(labels, minlength=len(snapshot.classes)).tolist() for model, labels in predicted.items()

@@ -8,14 +8,14 @@ from sklearn.metrics.pairwise import cosine_distances
 from pacflow.data.snapshot import Snapshot
 from pacflow.evaluation.gate_evidence import readable
 from pacflow.models.inference import Inference
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 
 _IMAGES = 1000
 _FEWEST = 5
 _FAR = 0.95
 
 
-def measure_drift(store: Place, now: Snapshot, before: Snapshot, champion: Inference) -> dict[str, Any] | None:
+def measure_drift(store: StorePath, now: Snapshot, before: Snapshot, champion: Inference) -> dict[str, Any] | None:
     known = {entry.image for entry in before.entries}
     fresh = [entry for entry in now.of("labeled", "unlabeled") if entry.image not in known]
     new, seen = (

@@ -42,7 +42,7 @@ def estimate(
     share of its own."""
     agreement, shares = float((replicas == guesses).mean()), np.bincount(guesses, minlength=classes) / len(guesses)
     # Against what chance would give: a model that always says the same is steady, and knows nothing.
-    disagreement = (1 - agreement + 0.005) / (1 - shares @ shares + 0.005) * (1 - 1 / classes)
+    disagreement = (1 - agreement + 0.005) / (1 - float(shares @ shares) + 0.005) * (1 - 1 / classes)
     lone = 1 / max(1, shots) ** 2
     # The share of the replicas' faults that the model has too.
     real = (1 - _LONE_LABEL_ERRORS * lone * (len(checks) > 0)) * (maturity or 1) ** _LEARNING_CURVE

@@ -1,4 +1,4 @@
-"""A champion and a challenger, run on the same images."""
+"""What the gate decides by: a champion's and a challenger's predictions on the same images."""
 
 import numpy as np
 
@@ -7,12 +7,12 @@ from pacflow.data.packing import ensure_pixels
 from pacflow.data.snapshot import Entry, Snapshot, sample_entries
 from pacflow.evaluation.gate import Answers, Evidence
 from pacflow.models.inference import Inference
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 
 _UNLABELED_IMAGES = 3000
 
 
-def readable(store: Place, model: Inference, entries: list[Entry], most: int | None = None) -> list[Entry]:
+def readable(store: StorePath, model: Inference, entries: list[Entry], most: int | None = None) -> list[Entry]:
     """Distinct images in order of hash, less any that the model cannot see because its file has gone."""
     entries = sample_entries(entries, most)
     cached = model.cache.shards()
@@ -22,7 +22,7 @@ def readable(store: Place, model: Inference, entries: list[Entry], most: int | N
 
 
 def gather(
-    store: Place, now: Snapshot, before: Snapshot | None, champion: Inference, challenger: Inference
+    store: StorePath, now: Snapshot, before: Snapshot | None, champion: Inference, challenger: Inference
 ) -> Evidence:
     """`before` is the champion's own snapshot."""
     spelling = {class_key(name): name for name in now.classes}

@@ -12,11 +12,16 @@ _CLEAR_LEAD = 0.1
 
 
 def rank(candidates: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """The best of all and the best that adapts, and how the network and its replica would share two lots of steps."""
+    """The best of all and the best that adapts, and how the network and its replica would share twice `more_steps`."""
     scores = _scores({name: Estimate(**found["estimate"]) for name, found in candidates.items()})
     order = sorted(scores, key=scores.__getitem__, reverse=True)
     adapting = next(name for name in order if name != "baseline")
-    return {"candidates": candidates, "best": order[0], "best_adapted": adapting, "lots": _lots(scores)}
+    return {
+        "candidates": candidates,
+        "best": order[0],
+        "best_adapted": adapting,
+        "further_shares": _further_shares(scores),
+    }
 
 
 def _scores(estimates: dict[str, Estimate]) -> dict[str, float]:
@@ -28,7 +33,7 @@ def _scores(estimates: dict[str, Estimate]) -> dict[str, float]:
     return scores | {"baseline": scores["baseline"] - _BASELINE_HANDICAP}
 
 
-def _lots(scores: dict[str, float]) -> dict[str, int]:
+def _further_shares(scores: dict[str, float]) -> dict[str, int]:
     network, rival = scores.get("network"), max(value for name, value in scores.items() if name != "network")
     if network is None or network + _CAN_GAIN * (1 - network) <= rival:
         return {}

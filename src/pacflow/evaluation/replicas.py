@@ -18,9 +18,9 @@ from pacflow.models.stored import StoredModel
 from pacflow.progress import Progress
 from pacflow.standalone.spec import BackboneSpec
 from pacflow.store.files import Files
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 from pacflow.training.fitting import Fitting
-from pacflow.training.loop import Watchers
+from pacflow.training.loop import Callbacks
 
 Replica = tuple[Inference, list[str]]  # and the images whose labels it went without
 _COMPARED = 1000
@@ -28,7 +28,7 @@ _UNLABELED, _UNLABELED_PER_CLASS = 5000, 30  # past which a replica trains on a 
 
 
 def trained_replicas(
-    store: Place,
+    store: StorePath,
     settings: Settings,
     snapshot: Snapshot,
     start: BackboneSpec | StoredModel,
@@ -45,8 +45,8 @@ def trained_replicas(
         unseen = left_out(snapshot, number, settings.replicas)
         own = settings.model_copy(update={"seed": settings.seed + 1 + number, **shorter})
         with tempfile.TemporaryDirectory() as scratch:
-            folder = Place(Files(), scratch)
-            Fitting(store, own, data.without_labels(set(unseen)), "train", start).run(folder, Watchers())
+            folder = StorePath(Files(), scratch)
+            Fitting(store, own, data.without_labels(set(unseen)), "train", start).run(folder, Callbacks())
             yield Inference(store, StoredModel.open(store, folder), device), unseen
 
 
@@ -61,8 +61,8 @@ def weigh(
     def check(guesser: Inference, unseen: list[str]) -> list[tuple[int, int]]:
         return list(zip(map(label.__getitem__, unseen), guesser.probabilities(unseen).argmax(axis=1), strict=True))
 
-    taught = set(snapshot.images("source", "labeled"))
-    checks, theirs = check(model, [image for image in snapshot.images("validation") if image not in taught]), []
+    trained = set(snapshot.images("source", "labeled"))
+    checks, theirs = check(model, [image for image in snapshot.images("validation") if image not in trained]), []
     for replica, unseen in replicas:
         theirs.append(replica.probabilities(images).argmax(axis=1))
         checks += check(replica, unseen)

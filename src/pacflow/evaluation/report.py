@@ -15,7 +15,7 @@ _PAIRS = 5
 
 
 @dataclass
-class Findings:
+class ReportContent:
     name: str
     recipe: str
     candidates: dict[str, dict[str, Any]]
@@ -29,8 +29,8 @@ class Findings:
     steps: dict[str, dict[str, Any]]
 
 
-def render(findings: Findings, pixels: Shards) -> str:
-    evaluation, analysis = findings.evaluation, findings.analysis
+def render(content: ReportContent, pixels: Shards) -> str:
+    evaluation, analysis = content.evaluation, content.analysis
     classes, chosen = evaluation["classes"], evaluation["choice"]["model"]
     scores = evaluation["sets"].get(evaluation["headline"])
     pairs = analysis["stages"]["adapted"]["pairs"]
@@ -41,12 +41,12 @@ def render(findings: Findings, pixels: Shards) -> str:
     environment.filters["figure"] = lambda value: "—" if value is None else f"{value:,.{3 if abs(value) < 10 else 1}f}"
     environment.filters["count"] = "{:,}".format
     return environment.get_template("report.html.jinja").render(
-        **vars(findings),
-        verdict=verdict(evaluation, findings.gate["holdout"]),
+        **vars(content),
+        verdict=verdict(evaluation, content.gate["holdout"]),
         titles=SET_TITLES | CANDIDATE_TITLES,
         scores=scores,
         chosen=chosen,
-        curves=_curves(findings.histories),
+        curves=_curves(content.histories),
         confusion=scores and figures.confusion(scores[chosen]["confusion"], classes),
         calibration=scores and figures.calibration(scores),
         separation=figures.separation(pairs, classes),

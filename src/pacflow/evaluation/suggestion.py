@@ -11,7 +11,7 @@ from pacflow.models.inference import Inference
 _REACH = 20  # neighbours
 
 
-def most_useful(model: Inference, images: Sequence[str], labelled: Sequence[str], count: int) -> list[int]:
+def most_useful(model: Inference, images: Sequence[str], with_labels: Sequence[str], count: int) -> list[int]:
     """Positions in `images`, best first.
 
     A label teaches the model about the image's neighbours too. So each pick is the image whose neighbourhood holds the
@@ -19,7 +19,7 @@ def most_useful(model: Inference, images: Sequence[str], labelled: Sequence[str]
     """
     if count >= len(images) or not count:
         return list(range(len(images)))[:count]
-    raw = model.cache.features([*images, *labelled])
+    raw = model.cache.features([*images, *with_labels])
     points = F.normalize(raw - raw.mean(dim=0))
     best_two = np.sort(model.probabilities(images), axis=1)[:, -2:]
     doubt = 1 - (best_two[:, 1] - best_two[:, 0]) + 1e-6

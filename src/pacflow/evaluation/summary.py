@@ -1,4 +1,4 @@
-"""A run's findings as the flat numbers that runs are compared by."""
+"""A run's results as the flat numbers that runs are compared by, and in a sentence."""
 
 from typing import Any
 

@@ -9,7 +9,7 @@ import yaml
 from kfp.compiler import Compiler
 
 from pacflow.config.cluster import Cluster
-from pacflow.config.request import Tree, as_assignments, flatten, without
+from pacflow.config.request import SettingsDict, as_assignments, flatten, without
 from pacflow.config.settings import LOCATIONS
 from pacflow.errors import UserError
 from pacflow.pipelines import graphs
@@ -39,7 +39,7 @@ def _spec(definition: Any) -> bytes:
         return Path(scratch, "spec.yaml").read_bytes()
 
 
-def as_form(kind: str, request: Tree, cluster: Cluster) -> dict[str, str]:
+def as_form(kind: str, request: SettingsDict, cluster: Cluster) -> dict[str, str]:
     """The run parameters that say the same as a request."""
     for key, location in flatten(request):
         is_local = key.endswith(tuple(LOCATIONS)) and not is_remote(location)

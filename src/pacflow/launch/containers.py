@@ -8,12 +8,12 @@ from typing import Any
 import docker
 from kfp.local import docker_task_handler
 
-from pacflow.config.request import Tree, validate
+from pacflow.config.request import SettingsDict, validate
 from pacflow.config.study import Study
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.listing import list_images
 from pacflow.errors import RunError, UserError
-from pacflow.runs.record import RunFolder
+from pacflow.runs.record import RunRecord
 from pacflow.runs.request import complete
 from pacflow.store.files import is_remote
 from pacflow.store.home import home
@@ -41,7 +41,7 @@ def require_image(image: str) -> None:
             ) from None
 
 
-def contain_steps(run: RunFolder, image: str) -> None:
+def contain_steps(run: RunRecord, image: str) -> None:
     """kfp's own function removes a container before it has read its exit status, and then takes that for success."""
     options = _options(run)
 
@@ -59,13 +59,13 @@ def contain_steps(run: RunFolder, image: str) -> None:
     docker_task_handler.run_docker_container = run_container
 
 
-def remove_containers(run: RunFolder) -> None:
+def remove_containers(run: RunRecord) -> None:
     for container in docker.from_env().containers.list(all=True, filters={"label": f"{_LABEL}={run.id}"}):
         with suppress(docker.errors.APIError):
             container.remove(force=True)
 
 
-def _options(run: RunFolder) -> dict[str, Any]:
+def _options(run: RunRecord) -> dict[str, Any]:
     environment = {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
     for name, file in ("AWS_CONFIG_FILE", "config"), ("AWS_SHARED_CREDENTIALS_FILE", "credentials"):
         environment.setdefault(name, str(Path.home() / ".aws" / file))
@@ -89,7 +89,7 @@ def _options(run: RunFolder) -> dict[str, Any]:
     }
 
 
-def _inputs(run: RunFolder, request: Tree) -> set[str]:
+def _inputs(run: RunRecord, request: SettingsDict) -> set[str]:
     """The inputs, and the folders to which their label files and links lead."""
     settings = validate(complete(run.store, request, run.about.kind == "retrain").request)
     data, locations = settings.data, {*settings.data.locations().values(), settings.model.weights}

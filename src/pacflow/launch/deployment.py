@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pacflow.config.cluster import Cluster
-from pacflow.config.request import Tree, overlay, parse_section
+from pacflow.config.request import SettingsDict, overlay, parse_section
 from pacflow.errors import UserError
 from pacflow.launch.compiling import PIPELINES, compiled
 from pacflow.launch.kubeflow import Kubeflow, Refused, every
@@ -69,7 +69,7 @@ def deployed(kubeflow: Kubeflow, kind: str) -> Deployed | None:
 
 
 @contextmanager
-def pipeline_for(kubeflow: Kubeflow, kind: str, changes: Tree) -> Iterator[tuple[dict[str, Any], Cluster]]:
+def pipeline_for(kubeflow: Kubeflow, kind: str, changes: SettingsDict) -> Iterator[tuple[dict[str, Any], Cluster]]:
     """How to name the pipeline in a run: the deployed version, pinned, or a variant that goes with the run alone."""
     current = deployed(kubeflow, kind)
     if not current and "image" not in changes:
@@ -83,7 +83,7 @@ def pipeline_for(kubeflow: Kubeflow, kind: str, changes: Tree) -> Iterator[tuple
             yield {"pipeline_package_path": file, **account}, cluster
 
 
-def hardware_of(request: Tree) -> Tree:
+def hardware_of(request: SettingsDict) -> SettingsDict:
     return {key: request[key] for key in ("gpus", "nodes", "parallelism") if key in request}
 
 

@@ -11,26 +11,26 @@ from pathlib import Path
 
 from pacflow.errors import RunError
 from pacflow.runs.ownership import owning
-from pacflow.runs.record import Ending, RunFolder
+from pacflow.runs.record import Ending, RunRecord
 from pacflow.runs.transitions import end_run, judge
 from pacflow.store.home import home
 from pacflow.tracking.connection import patient_environment
 
-Watch = Callable[[RunFolder], None]
+Watch = Callable[[RunRecord], None]
 _POLL_SECONDS = 0.5
 CANCELLED = "A person cancelled it."
 
 
-def log_file(run: RunFolder) -> Path:
+def log_file(run: RunRecord) -> Path:
     return home() / "logs" / f"{run.id}.log"
 
 
-def run_locally(run: RunFolder, watch: Watch = lambda run: None, image: str = "") -> Ending:
+def run_locally(run: RunRecord, watch: Watch = lambda run: None, image: str = "") -> Ending:
     with owning(run):
         return run_owned(run, watch, image)
 
 
-def run_owned(run: RunFolder, watch: Watch = lambda run: None, image: str = "") -> Ending:
+def run_owned(run: RunRecord, watch: Watch = lambda run: None, image: str = "") -> Ending:
     """With an image, each step runs in a container of it."""
     try:
         if not run.cancellation.exists():
@@ -43,7 +43,7 @@ def run_owned(run: RunFolder, watch: Watch = lambda run: None, image: str = "") 
     return end_run(run, ending) if run.marker.exists() else ending  # else the exit handler has done it all
 
 
-def _execute(run: RunFolder, watch: Watch, image: str) -> None:
+def _execute(run: RunRecord, watch: Watch, image: str) -> None:
     log_file(run).parent.mkdir(parents=True, exist_ok=True)
     environment = patient_environment() | {
         "PACFLOW_HOME": str(home()),
@@ -78,7 +78,7 @@ def _execute(run: RunFolder, watch: Watch, image: str) -> None:
             runner.wait()
 
 
-def _is_over(run: RunFolder) -> bool:
+def _is_over(run: RunRecord) -> bool:
     states = {step: status.state for step, status in run.statuses().items()}
     stopped_at_once = states.get("configure") in ("failed", "skipped")  # its exit handler would wait for the libraries
     is_futile = {"failed", "running"} <= set(states.values())  # kfp goes on with the branches that did not fail

@@ -15,10 +15,10 @@ def main(uri: str, scratch: str, image: str = "") -> None:
     from kfp import local
 
     from pacflow.pipelines import graphs
-    from pacflow.runs.record import RunFolder
+    from pacflow.runs.record import RunRecord
 
     warnings.filterwarnings("ignore", module="kfp")  # about what it does not do locally
-    run = RunFolder(uri)
+    run = RunRecord(uri)
     parallelism = int(run.request().get("parallelism", 1))
     if parallelism > 1:  # kfp runs two cells at most
         os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // 2)))

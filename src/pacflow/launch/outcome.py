@@ -3,10 +3,10 @@
 from typing import Any
 
 from pacflow.errors import RunError, UserError
-from pacflow.runs.record import Ending, RunFolder
+from pacflow.runs.record import Ending, RunRecord
 
 
-def outcome_of(run: RunFolder, ending: Ending, where_to_look: str) -> dict[str, Any]:
+def outcome_of(run: RunRecord, ending: Ending, where_to_look: str) -> dict[str, Any]:
     """Raises the run's failure."""
     if ending.status == "KILLED":
         raise RunError(ending.message)

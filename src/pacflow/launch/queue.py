@@ -7,10 +7,10 @@ import time
 
 from pacflow.launch.local import run_owned
 from pacflow.runs.ownership import owned_here, owning
-from pacflow.runs.record import RunFolder
+from pacflow.runs.record import RunRecord
 
 
-def enqueue(run: RunFolder) -> threading.Thread:
+def enqueue(run: RunRecord) -> threading.Thread:
     """The thread ends when the run has."""
     with owning(run) as claim:  # handed over, so the run has an owner, and its place in line, at every moment
         worker = subprocess.Popen(
@@ -26,11 +26,11 @@ def enqueue(run: RunFolder) -> threading.Thread:
     return waiter
 
 
-def _work(run: RunFolder) -> None:
+def _work(run: RunRecord) -> None:
     while min(owned_here(), default=run.id) < run.id and not run.cancellation.exists():
         time.sleep(1)
     run_owned(run)
 
 
 if __name__ == "__main__":
-    _work(RunFolder(sys.argv[1]))
+    _work(RunRecord(sys.argv[1]))

@@ -4,14 +4,14 @@ import os
 import time
 from typing import Any, NamedTuple
 
-from pacflow.config.request import Tree
+from pacflow.config.request import SettingsDict
 from pacflow.errors import RunError
 from pacflow.launch.compiling import as_form
 from pacflow.launch.deployment import hardware_of, pipeline_for
 from pacflow.launch.kubeflow import Kubeflow
 from pacflow.launch.local import CANCELLED, Watch
 from pacflow.launch.outcome import outcome_of
-from pacflow.runs.record import Ending, RunFolder
+from pacflow.runs.record import Ending, RunRecord
 from pacflow.runs.transitions import end_run, judge
 from pacflow.store.home import open_store
 from pacflow.tracking.connection import is_embedded, shown_uri
@@ -27,7 +27,7 @@ class Submitted(NamedTuple):
     mlflow: str | None
 
 
-def submit(kubeflow: Kubeflow, kind: str, request: Tree, changes: Tree) -> Submitted:
+def submit(kubeflow: Kubeflow, kind: str, request: SettingsDict, changes: SettingsDict) -> Submitted:
     with pipeline_for(kubeflow, kind, changes | hardware_of(request)) as (pipeline, cluster):
         form, experiment = as_form(kind, request, cluster), kubeflow.experiment()
         with kubeflow.calling() as client:
@@ -43,7 +43,7 @@ def state_of(kubeflow: Kubeflow, job: str) -> str:
         return client.get_run(job).state or "PENDING"
 
 
-def terminate(kubeflow: Kubeflow, run: RunFolder) -> None:
+def terminate(kubeflow: Kubeflow, run: RunRecord) -> None:
     """The exit handler of a terminated run does not get to close it."""
     with kubeflow.calling() as client:
         client.terminate_run(run.about.job)
@@ -57,7 +57,7 @@ def wait(kubeflow: Kubeflow, submitted: Submitted, watch: Watch) -> dict[str, An
         time.sleep(_POLL_SECONDS if state else 0.2)
         try:
             state, answered = state_of(kubeflow, submitted.job), time.monotonic()
-            if os.environ.get("PACFLOW_STORE") and (run := run or RunFolder.of_job(open_store(), submitted.job)):
+            if os.environ.get("PACFLOW_STORE") and (run := run or RunRecord.of_job(open_store(), submitted.job)):
                 watch(run)
         except RunError:
             if time.monotonic() - answered > _PATIENCE_SECONDS:

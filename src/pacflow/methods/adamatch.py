@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pacflow.methods.objective import Batch, Objective, Stream, Sweep, Terms, labelled
+from pacflow.methods.objective import Batch, Objective, Stream, Sweep, Terms, with_labels
 from pacflow.methods.terms import pseudo_label_losses
 
 _MOMENTUM = 0.999
@@ -36,7 +36,7 @@ class AdaMatch(Objective):
         return False
 
     def losses(self, batch: Batch) -> Terms:
-        streams = labelled(batch).values()
+        streams = with_labels(batch).values()
         known, unknown = [view for drawn in streams for view in drawn.views], batch["unlabeled"].views
         *logits, weak, strong = self.logits(torch.cat(known + unknown)).split([len(view) for view in known + unknown])
         logits = self.interpolated(logits, known)

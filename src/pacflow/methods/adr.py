@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pacflow.methods.objective import Batch, Phase, Terms
-from pacflow.methods.source_and_target import WithUnlabeled, labelled_inputs, labelled_loss
+from pacflow.methods.source_and_target import WithUnlabeled, labeled_inputs, labeled_loss
 from pacflow.methods.terms import divergence
 
 
@@ -20,12 +20,12 @@ class Adr(WithUnlabeled):
         return [self.losses, self.train_head, *[self.train_features] * self.settings.adr.repeats]
 
     def losses(self, batch: Batch) -> Terms:
-        yield "loss_labeled", labelled_loss(self.noisy_logits(self.features(labelled_inputs(batch))), batch)
+        yield "loss_labeled", labeled_loss(self.noisy_logits(self.features(labeled_inputs(batch))), batch)
 
     def train_head(self, batch: Batch) -> Terms:
         with torch.no_grad():
-            known, unknown = self.features(labelled_inputs(batch)), self.features(batch["unlabeled"].views[0])
-        yield "loss_head", labelled_loss(self.noisy_logits(known), batch) - self.sensitivity(unknown)
+            known, unknown = self.features(labeled_inputs(batch)), self.features(batch["unlabeled"].views[0])
+        yield "loss_head", labeled_loss(self.noisy_logits(known), batch) - self.sensitivity(unknown)
 
     def train_features(self, batch: Batch) -> Terms:
         self.head.requires_grad_(False)

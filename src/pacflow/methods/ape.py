@@ -6,7 +6,7 @@ from torch import Tensor
 
 from pacflow.methods.objective import Batch, Terms
 from pacflow.methods.perturbation import changed, steady, steepest
-from pacflow.methods.source_and_target import TwoUpdates, labelled_inputs, labelled_loss
+from pacflow.methods.source_and_target import TwoUpdates, labeled_inputs, labeled_loss
 from pacflow.methods.terms import divergence, entropy, pseudo_label_losses
 from pacflow.methods.vat import target_images
 
@@ -26,8 +26,8 @@ def discrepancy(these: Tensor, those: Tensor) -> Tensor:
 
 class Ape(TwoUpdates):
     def losses(self, batch: Batch) -> Terms:
-        known, unknown = self.features(labelled_inputs(batch)), self.features(batch["unlabeled"].views[0])
-        supervised, logits = labelled_loss(self.head(known), batch), self.head(unknown)
+        known, unknown = self.features(labeled_inputs(batch)), self.features(batch["unlabeled"].views[0])
+        supervised, logits = labeled_loss(self.head(known), batch), self.head(unknown)
         attraction = self.settings.ape.attraction * discrepancy(
             F.normalize(known.float()), F.normalize(unknown.float())
         )

@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pacflow.methods.entropy import Mme
-from pacflow.methods.objective import Batch, Drawn, Terms, labelled
+from pacflow.methods.objective import Batch, StreamBatch, Terms, with_labels
 from pacflow.methods.perturbation import changed, steady, steepest
 from pacflow.methods.vat import vat_loss
 
@@ -19,12 +19,12 @@ class Biat(Mme):
         """Averaged: their sum would act as four times the learning rate, and does worse than S+T."""
         weight = self.settings.biat.weight
         total = 1 + weight + ("labeled" in batch) * (1 + weight * ("source" in batch))
-        for name, loss in self.labelled_terms(batch):
+        for name, loss in self.labeled_terms(batch):
             yield name, loss / total
 
-    def labelled_terms(self, batch: Batch) -> Terms:
+    def labeled_terms(self, batch: Batch) -> Terms:
         yield from super().losses(batch)
-        streams = labelled(batch)
+        streams = with_labels(batch)
         for name, drawn in streams.items():
             yield f"loss_attacked_{name}", self.changed_loss(drawn, self.head, +1) / len(streams)
         if "labeled" in batch:
@@ -37,7 +37,7 @@ class Biat(Mme):
         yield from super().adapt(batch)
         yield "loss_consistency", vat_loss(self, batch["unlabeled"].views[0])
 
-    def changed_loss(self, drawn: Drawn, judge: nn.Module, sign: int) -> Tensor:
+    def changed_loss(self, drawn: StreamBatch, judge: nn.Module, sign: int) -> Tensor:
         """The loss on images that were changed so as to raise (+1) or lower (-1) the judge's loss."""
         images, options = drawn.views[0], self.settings.biat
         direction = steepest(self.features, images, lambda found: F.cross_entropy(judge(found), drawn.labels))

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pacflow.methods.alignment import align
-from pacflow.methods.objective import Batch, Drawn, Objective, Stream, Sweep, Terms, labelled, labelled_streams
+from pacflow.methods.objective import Batch, Objective, Stream, StreamBatch, Sweep, Terms, labeled_streams, with_labels
 from pacflow.methods.refinement import refine
 from pacflow.methods.smoothing import SmoothedLabels
 
@@ -37,7 +37,7 @@ class Consistency(Objective):
     def streams(self) -> dict[str, Stream]:
         size = self.settings.train.batch_size
         unlabeled = Stream(("unlabeled",), self.options.unlabeled_ratio * size, ("weak", "strong"))
-        return {**labelled_streams(size, self.options.labeled_view), "unlabeled": unlabeled}
+        return {**labeled_streams(size, self.options.labeled_view), "unlabeled": unlabeled}
 
     def before_step(self, step: int, sweep: Sweep) -> bool:
         self.warming_up, options = step < self.first_step, self.options
@@ -57,7 +57,7 @@ class Consistency(Objective):
         if self.options.one_pass and not self.warming_up:
             yield from self._in_one_pass(batch)
             return
-        for name, drawn in labelled(batch).items():
+        for name, drawn in with_labels(batch).items():
             yield f"loss_{name}", self._supervised(self.logits(drawn.views[0]), drawn)
         if not self.warming_up:
             targets = self._targets(batch["unlabeled"])
@@ -65,7 +65,7 @@ class Consistency(Objective):
 
     def _in_one_pass(self, batch: Batch) -> Terms:
         """BatchNorm then sees both domains at once, and a small network keeps the processor busy."""
-        streams, targets = labelled(batch), self._targets(batch["unlabeled"])
+        streams, targets = with_labels(batch), self._targets(batch["unlabeled"])
         views = [*(drawn.views[0] for drawn in streams.values()), batch["unlabeled"].views[1]]
         *known, strong = self.logits(torch.cat(views)).split([len(view) for view in views])
         pairs = zip(streams.items(), known, strict=True)
@@ -74,11 +74,11 @@ class Consistency(Objective):
         yield from ((name, value.detach()) for name, value in terms.items())
         yield "loss", torch.stack([value for name, value in terms.items() if name.startswith("loss")]).sum()
 
-    def _supervised(self, logits: Tensor, drawn: Drawn) -> Tensor:
+    def _supervised(self, logits: Tensor, drawn: StreamBatch) -> Tensor:
         return F.cross_entropy(logits, drawn.labels, label_smoothing=self.options.label_smoothing)
 
     @torch.no_grad()
-    def _targets(self, unlabeled: Drawn) -> Tensor:
+    def _targets(self, unlabeled: StreamBatch) -> Tensor:
         options = self.options
         weak = unlabeled.views[0]
         targets = self.smoothed.targets[unlabeled.rows] if self.smoothed else self.logits(weak).softmax(dim=1)

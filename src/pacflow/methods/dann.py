@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pacflow.methods.objective import Batch, Sweep, Terms
-from pacflow.methods.source_and_target import WithUnlabeled, labelled_inputs, labelled_loss
+from pacflow.methods.source_and_target import WithUnlabeled, labeled_inputs, labeled_loss
 from pacflow.methods.terms import reverse
 
 
@@ -26,9 +26,9 @@ class Dann(WithUnlabeled):
         return False
 
     def losses(self, batch: Batch) -> Terms:
-        features, unlabeled = self.features(labelled_inputs(batch)), self.features(batch["unlabeled"].views[0])
+        features, unlabeled = self.features(labeled_inputs(batch)), self.features(batch["unlabeled"].views[0])
         source = features[: len(batch["source"].labels)]
-        supervised = labelled_loss(self.head(features), batch)
+        supervised = labeled_loss(self.head(features), batch)
         domain = (self.domain_loss(source, 1.0) + self.domain_loss(unlabeled, 0.0)) / 2
         yield "loss_labeled", supervised.detach()
         yield "loss_domain", domain.detach()

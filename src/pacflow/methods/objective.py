@@ -21,14 +21,14 @@ class Stream:
     views: tuple[View, ...]
 
 
-class Drawn(NamedTuple):
+class StreamBatch(NamedTuple):
     views: list[Tensor]
     labels: Tensor  # -1 where there is none
     rows: Tensor  # each image's position among those of the stream's roles
     total: int  # images that all GPUs together drew
 
 
-Batch = dict[str, Drawn]
+Batch = dict[str, StreamBatch]
 """By the stream's name. A stream whose roles have no images is absent."""
 
 Terms = Iterator[tuple[str, Tensor]]
@@ -87,9 +87,9 @@ class Objective(nn.Module):
         return step
 
 
-def labelled_streams(size: int, view: View) -> dict[str, Stream]:
+def labeled_streams(size: int, view: View) -> dict[str, Stream]:
     return {"source": Stream(("source",), size, (view,)), "labeled": Stream(("labeled",), size, (view,))}
 
 
-def labelled(batch: Batch) -> dict[str, Drawn]:
+def with_labels(batch: Batch) -> dict[str, StreamBatch]:
     return {name: batch[name] for name in ("source", "labeled") if name in batch}

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from pacflow.methods.alignment import class_shares, estimate_prior, rescale
 
-Labelled = tuple[Tensor, Tensor]  # features [N, width] and their classes [N]
+Labeled = tuple[Tensor, Tensor]  # features [N, width] and their classes [N]
 _RIDGE = 0.04  # times the root of the number of images
 _DECAY, _MOST_EXAMPLES = 0.1, 20_000  # of the first guess
 _SHARPNESS = 2.6
@@ -21,9 +21,7 @@ _PRIOR = 0.7  # the power to which a class's share counts; at 0 a rare class swe
 _SOURCE_WEIGHT, _SOURCE_IMAGES = 0.1, 5  # the source counts as this share of the target, and so many images a class
 
 
-def refine(
-    features: Tensor, labeled: Labelled, source: Labelled, classes: int, rounds: int, alignment: float
-) -> Tensor:
+def refine(features: Tensor, labeled: Labeled, source: Labeled, classes: int, rounds: int, alignment: float) -> Tensor:
     """Probabilities [N, K] for the unlabelled images."""
     fixed = len(labeled[1])
     known = F.one_hot(labeled[1], classes).float()
@@ -59,7 +57,7 @@ def refine(
     return guesses
 
 
-def _first_logits(features: Tensor, domains: list[Labelled], classes: int) -> Tensor:
+def _first_logits(features: Tensor, domains: list[Labeled], classes: int) -> Tensor:
     """A logistic regression on the labels, in which each domain and each class counts equally."""
     examples, labels = (torch.cat([part[:_MOST_EXAMPLES] for part in parts]) for parts in zip(*domains, strict=True))
     weights = torch.cat([1 / torch.bincount(own[:_MOST_EXAMPLES])[own[:_MOST_EXAMPLES]] for _, own in domains])

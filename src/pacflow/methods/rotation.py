@@ -8,7 +8,7 @@ from pacflow.methods.pretext import Pretext
 
 
 class Rotation(Pretext):
-    views = ("turns",)
+    views = ("rotations",)
 
     def losses(self, batch: Batch) -> Terms:
         for name, drawn in batch.items():

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from pacflow.methods.cdac import Cdac
 from pacflow.methods.entropy import Mme
-from pacflow.methods.objective import Batch, Objective, Phase, Stream, Sweep, Terms, labelled
+from pacflow.methods.objective import Batch, Objective, Phase, Stream, Sweep, Terms, with_labels
 from pacflow.methods.source_and_target import SourceAndTarget
 
 _BASES: dict[str, type[Objective]] = {"s+t": SourceAndTarget, "mme": Mme, "cdac": Cdac}
@@ -49,7 +49,7 @@ class Sla(Objective):
         return F.normalize(features.detach().float()) / self.head.temperature
 
     def losses(self, batch: Batch) -> Terms:
-        streams, options = labelled(batch), self.settings.sla
+        streams, options = with_labels(batch), self.settings.sla
         for name, drawn in streams.items():
             features, targets = self.features(drawn.views[0]), drawn.labels
             if name == "source" and self.adapting:

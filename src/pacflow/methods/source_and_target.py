@@ -7,17 +7,17 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pacflow.data.views import View
-from pacflow.methods.objective import Batch, Objective, Phase, Stream, Terms, labelled, labelled_streams
+from pacflow.methods.objective import Batch, Objective, Phase, Stream, Terms, labeled_streams, with_labels
 
 
-def labelled_inputs(batch: Batch) -> Tensor:
+def labeled_inputs(batch: Batch) -> Tensor:
     """Source images, then labelled target ones, for one pass."""
-    return torch.cat([drawn.views[0] for drawn in labelled(batch).values()])
+    return torch.cat([drawn.views[0] for drawn in with_labels(batch).values()])
 
 
-def labelled_loss(logits: Tensor, batch: Batch) -> Tensor:
+def labeled_loss(logits: Tensor, batch: Batch) -> Tensor:
     """The mean over both streams, whatever share of each this GPU holds."""
-    drawn = labelled(batch).values()
+    drawn = with_labels(batch).values()
     parts = zip(drawn, logits.split([len(stream.labels) for stream in drawn]), strict=True)
     losses = [stream.total * F.cross_entropy(part, stream.labels) for stream, part in parts]
     return torch.stack(losses).sum() / sum(stream.total for stream in drawn)
@@ -25,10 +25,10 @@ def labelled_loss(logits: Tensor, batch: Batch) -> Tensor:
 
 class SourceAndTarget(Objective):
     def streams(self) -> dict[str, Stream]:
-        return labelled_streams(self.settings.train.batch_size, "weak")
+        return labeled_streams(self.settings.train.batch_size, "weak")
 
     def losses(self, batch: Batch) -> Terms:
-        yield "loss_labeled", labelled_loss(self.logits(labelled_inputs(batch)), batch)
+        yield "loss_labeled", labeled_loss(self.logits(labeled_inputs(batch)), batch)
 
 
 class WithUnlabeled(SourceAndTarget):

@@ -14,7 +14,7 @@ from pacflow.models.hardware import mixed_precision
 from pacflow.progress import Progress, silent
 from pacflow.standalone.backbone import Backbone
 from pacflow.standalone.spec import BackboneSpec
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 
 Pixels = Callable[[Sequence[str]], np.ndarray]
 _SHARD_IMAGES = 512
@@ -23,7 +23,12 @@ _PLAIN = AugmentSettings()
 
 class FeatureCache:
     def __init__(
-        self, store: Place, spec: BackboneSpec, weights: Place, device: torch.device, progress: Progress = silent
+        self,
+        store: StorePath,
+        spec: BackboneSpec,
+        weights: StorePath,
+        device: torch.device,
+        progress: Progress = silent,
     ) -> None:
         self.spec, self.device = spec, device
         self._store, self._weights, self._progress = store, weights, progress
@@ -42,7 +47,7 @@ class FeatureCache:
         augment: AugmentSettings = _PLAIN,
         pixels: Pixels | None = None,
     ) -> Tensor:
-        """[N, width], or [N, 4, width] for `turns`. Pixels come from the store unless a source of them is given."""
+        """[N, width], or [N, 4, width] for `rotations`. Pixels come from the store unless a source of them is given."""
         if not images:
             return torch.empty(0, self.spec.width)
         shards = self.shards(view, augment)
@@ -77,5 +82,5 @@ class FeatureCache:
         return load_backbone(self.spec, self._weights, self.device).eval()
 
 
-def load_backbone(spec: BackboneSpec, weights: Place, device: torch.device) -> Backbone:
+def load_backbone(spec: BackboneSpec, weights: StorePath, device: torch.device) -> Backbone:
     return Backbone(spec, weights.fetch()).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -15,10 +15,10 @@ from pacflow.models.starting import unreachable_weights
 from pacflow.models.stored import save_backbone
 from pacflow.standalone.backbone import build_architecture
 from pacflow.standalone.spec import BackboneSpec
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 
 
-def import_backbone(store: Place, settings: Settings) -> dict:
+def import_backbone(store: StorePath, settings: Settings) -> dict:
     """Store the weights, and return the fields of their `BackboneSpec`."""
     model = settings.model
     architecture = PAPER_WEIGHTS.get(model.backbone, model.backbone)
@@ -42,7 +42,7 @@ def import_backbone(store: Place, settings: Settings) -> dict:
     return asdict(replace(spec, weights_key=save_backbone(store, network)))
 
 
-def _load(store: Place, architecture: str, weights: str, size: int) -> nn.Module:
+def _load(store: StorePath, architecture: str, weights: str, size: int) -> nn.Module:
     if weights == "random":
         return build_architecture(architecture, size)
     file = None if weights == "pretrained" else str(store.files.fetch(weights))

@@ -8,11 +8,11 @@ import torch
 from pacflow.models.features import FeatureCache, Pixels
 from pacflow.models.stored import StoredModel
 from pacflow.progress import Progress, silent
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 
 
 class Inference:
-    def __init__(self, store: Place, model: StoredModel, device: torch.device, progress: Progress = silent) -> None:
+    def __init__(self, store: StorePath, model: StoredModel, device: torch.device, progress: Progress = silent) -> None:
         self.cache = FeatureCache(store, model.spec.backbone, model.backbone_file, device, progress)
         self.classes = model.spec.classes
         self._classifier = model.classifier()

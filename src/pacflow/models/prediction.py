@@ -13,7 +13,7 @@ from pacflow.models.hardware import choose_device
 from pacflow.models.inference import Inference
 from pacflow.models.stored import StoredModel
 from pacflow.progress import Progress, silent
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 
 
 class Prediction(NamedTuple):
@@ -25,7 +25,11 @@ class Prediction(NamedTuple):
 
 
 def predict(
-    store: Place, model: StoredModel, listed: Sequence[Listed], progress: Progress = silent, min_confidence: float = 0.0
+    store: StorePath,
+    model: StoredModel,
+    listed: Sequence[Listed],
+    progress: Progress = silent,
+    min_confidence: float = 0.0,
 ) -> Iterator[Prediction]:
     finished = 0
     inference = Inference(

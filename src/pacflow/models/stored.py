@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 from pacflow.config.settings import Settings
 from pacflow.standalone.spec import CLASSIFIER_FILE, SPEC_FILE, BackboneSpec, ModelSpec
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 
 if TYPE_CHECKING:
     from torch import nn
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from pacflow.standalone.classifier import Classifier
 
 
-def backbone_file(store: Place, weights_key: str) -> Place:
+def backbone_file(store: StorePath, weights_key: str) -> StorePath:
     return store / "backbones" / f"{weights_key}.safetensors"
 
 
@@ -24,18 +24,18 @@ def serialize(module: "nn.Module") -> bytes:
     return save({name: value.detach().cpu().contiguous().clone() for name, value in module.state_dict().items()})
 
 
-def save_backbone(store: Place, network: "nn.Module") -> str:
+def save_backbone(store: StorePath, network: "nn.Module") -> str:
     content = serialize(network)
     key = hashlib.sha256(content).hexdigest()[:32]
     backbone_file(store, key).write(content)
     return key
 
 
-def starting_record(store: Place, key: str) -> Place:
+def starting_record(store: StorePath, key: str) -> StorePath:
     return store / "backbones" / f"start-{key}.json"
 
 
-def starting_backbone(store: Place, settings: Settings, key: str) -> BackboneSpec:
+def starting_backbone(store: StorePath, settings: Settings, key: str) -> BackboneSpec:
     """Only the first run that uses these weights needs to reach their hub."""
     if not (record := starting_record(store, key)).exists():
         from pacflow.models.importing import import_backbone
@@ -49,15 +49,15 @@ def starting_backbone(store: Place, settings: Settings, key: str) -> BackboneSpe
 @dataclass(frozen=True)
 class StoredModel:
     spec: ModelSpec
-    classifier_file: Place
-    backbone_file: Place
+    classifier_file: StorePath
+    backbone_file: StorePath
 
     @classmethod
-    def open(cls, store: Place, folder: Place) -> Self:
+    def open(cls, store: StorePath, folder: StorePath) -> Self:
         spec = ModelSpec.from_json((folder / SPEC_FILE).read())
         return cls(spec, folder / CLASSIFIER_FILE, backbone_file(store, spec.backbone.weights_key))
 
-    def softened(self, factor: float) -> Self:
+    def with_temperature(self, factor: float) -> Self:
         return replace(self, spec=replace(self.spec, temperature=self.spec.temperature * factor))
 
     def classifier(self) -> "Classifier":

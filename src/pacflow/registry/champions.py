@@ -17,7 +17,7 @@ from pacflow.registry.versions import (
     require_model,
     version_if_any,
 )
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 from pacflow.tracking.connection import connected
 from pacflow.tracking.webhook import notify
 
@@ -26,7 +26,7 @@ _EARLIER, _LAST_ROLLBACK = "pacflow.earlier_champions", "pacflow.rolled_back"
 _REMEMBERED = 50
 
 
-def throne(store: Place, name: str) -> AbstractContextManager[None]:
+def champion_lock(store: StorePath, name: str) -> AbstractContextManager[None]:
     """Hold this from reading who the champion is until after replacing it."""
     return ModelFolder(store, name).place.lock()
 
@@ -47,7 +47,7 @@ def last_rollback(name: str) -> Version | None:
     return None if number == "none" else version_if_any(name, int(number))
 
 
-def crown(version: Version) -> None:
+def set_champion(version: Version) -> None:
     held, earlier = aliases(version.name), earlier_champions(version.name)
     if held.get(CHAMPION, version.number) != version.number:
         earlier.append(held[CHAMPION])
@@ -62,20 +62,20 @@ def keep_as_challenger(version: Version) -> None:
         client.set_registered_model_alias(version.name, CHALLENGER, str(version.number))
 
 
-def promote(store: Place, name: str, number: int) -> str:
+def promote(store: StorePath, name: str, number: int) -> str:
     version = find_version(name, number)
-    with throne(store, name):
+    with champion_lock(store, name):
         if aliases(name).get(CHAMPION) == number:
             return f"Version {number} of {name} is the champion already."
         said = f" Before that: {version.tags[DECISION]}." if DECISION in version.tags else ""
-        crown(version)
+        set_champion(version)
         version.tag({DECISION: BY_HAND, REASON: f"A person chose it.{said}"})
     return _announce("promoted", version, f"Version {number} of {name} is now the champion.")
 
 
-def rollback(store: Place, name: str) -> str:
+def rollback(store: StorePath, name: str) -> str:
     require_model(name)
-    with throne(store, name):
+    with champion_lock(store, name):
         current = aliases(name).get(CHAMPION, 0)
         earlier = [number for number in earlier_champions(name) if number != current and version_if_any(name, number)]
         if not current or not earlier:

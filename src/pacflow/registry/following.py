@@ -22,7 +22,7 @@ class Loaded(NamedTuple):
     model: Any
 
 
-class Follower:
+class ChampionModel:
     def __init__(self, name: str) -> None:
         require_model(name)
         self.name, self.loaded = name, Loaded(0, None)
@@ -44,17 +44,17 @@ class Follower:
                 _log.warning("Still serving version %s: %s", self.loaded.number, error)
 
 
-def scoring_app(follower: Follower) -> FastAPI:
+def scoring_app(served_model: ChampionModel) -> FastAPI:
     app = FastAPI(openapi_url=None)
 
     @app.get("/ping")
     @app.get("/health")
     def health() -> dict[str, Any]:
-        return {"name": follower.name, "version": follower.loaded.number}
+        return {"name": served_model.name, "version": served_model.loaded.number}
 
     @app.post("/invocations")
     async def score(request: Request) -> Response:
-        (number, model), kind = follower.loaded, request.headers.get("content-type", "")
+        (number, model), kind = served_model.loaded, request.headers.get("content-type", "")
         try:
             answer = await asyncio.to_thread(
                 invocations, await request.body(), kind, model, model.metadata.get_input_schema()

@@ -11,7 +11,7 @@ from pacflow.errors import UserError
 from pacflow.models.stored import StoredModel
 from pacflow.registry.versions import CHAMPION, MODEL_FOLDER
 from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, SPEC_FILE, ModelSpec
-from pacflow.store.home import home, open_place
+from pacflow.store.home import home, open_path
 from pacflow.store.path import content_key
 from pacflow.tracking.connection import connected, embedded_path, is_embedded, is_unused, shown_uri
 
@@ -44,7 +44,7 @@ def registered_name(reference: str) -> str | None:
 
 
 def _open(folder: Path) -> StoredModel | None:
-    for place in (open_place(str(path)) for path in (folder, folder / MODEL_FOLDER)):
+    for place in (open_path(str(path)) for path in (folder, folder / MODEL_FOLDER)):
         if (place / SPEC_FILE).exists():
             spec = ModelSpec.from_json((place / SPEC_FILE).read())
             return StoredModel(spec, place / CLASSIFIER_FILE, place / BACKBONE_FILE)

@@ -17,7 +17,7 @@ def steps_within_minutes(step: Step, data: Snapshot, settings: Settings) -> dict
     from pacflow.models.features import FeatureCache
     from pacflow.models.hardware import choose_device
     from pacflow.training.fitting import Fitting
-    from pacflow.training.loop import Watchers
+    from pacflow.training.loop import Callbacks
 
     store, network = step.run.store, settings.of_network()
     if settings.model.frozen:  # the other long job, which later steps then find done
@@ -27,13 +27,13 @@ def steps_within_minutes(step: Step, data: Snapshot, settings: Settings) -> dict
 
     network = network.model_copy(update={"gpus": min(1, settings.gpus or 0)})
     start = starting_backbone(store, network, weights_key(step.run, network))
-    loop, _, _ = Fitting(store, network, data, "train", start).assemble(Watchers())
+    loop, _, _ = Fitting(store, network, data, "train", start).assemble(Callbacks())
     for steps in _WARM_UP, _TIMED:
         began = time.perf_counter()
         for _ in range(steps):
             loop.step()
         loop.meter.read(steps)  # which waits for a GPU
     seconds_a_step = (time.perf_counter() - began) / _TIMED
-    spent = sum(status.seconds for name, status in step.run.statuses().items() if name != step.name) + step.seconds
-    left = 60 * (settings.minutes or 0) - spent - _OTHER_SECONDS - _OTHER_SECONDS_AN_IMAGE * len(data.entries)
+    excluded = sum(status.seconds for name, status in step.run.statuses().items() if name != step.name) + step.seconds
+    left = 60 * (settings.minutes or 0) - excluded - _OTHER_SECONDS - _OTHER_SECONDS_AN_IMAGE * len(data.entries)
     return shared_steps(left / seconds_a_step)

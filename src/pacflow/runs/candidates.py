@@ -4,9 +4,9 @@ from typing import Any
 
 from pacflow.config.settings import Settings
 from pacflow.models.starting import starting_key
-from pacflow.runs.record import RunFolder
+from pacflow.runs.record import RunRecord
 from pacflow.runs.step import is_whole
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 
 STEPS_OF = {
     "baseline": ("baseline",),
@@ -15,14 +15,14 @@ STEPS_OF = {
 }
 
 
-def result_of(run: RunFolder, *steps: str) -> Place | None:
+def result_of(run: RunRecord, *steps: str) -> StorePath | None:
     """Of the first of these steps that has one."""
     statuses = run.statuses()
     places = (run.store / statuses[step].result for step in steps if step in statuses and statuses[step].result)
     return next(filter(is_whole, places), None)
 
 
-def findings_of(run: RunFolder, *steps: str) -> dict[str, Any]:
+def summary_of(run: RunRecord, *steps: str) -> dict[str, Any]:
     """What that result says, or nothing."""
     return (place / "result.json").read_json() if (place := result_of(run, *steps)) else {}
 
@@ -31,12 +31,12 @@ def candidate_settings(settings: Settings, candidate: str) -> Settings:
     return {"baseline": settings.baseline(), "adapted": settings, "network": settings.of_network()}[candidate]
 
 
-def best_adapted(run: RunFolder) -> str:
+def best_adapted(run: RunRecord) -> str:
     """The candidate that is set against the baseline."""
-    return findings_of(run, "choose").get("best_adapted", "adapted")
+    return summary_of(run, "choose").get("best_adapted", "adapted")
 
 
-def step_settings(run: RunFolder, step: str) -> Settings:
+def step_settings(run: RunRecord, step: str) -> Settings:
     candidate = next(name for name, steps in STEPS_OF.items() if step in steps)
     settings = candidate_settings(run.plan.settings, candidate)
     if candidate != "network":
@@ -48,16 +48,16 @@ def step_settings(run: RunFolder, step: str) -> Settings:
     return settings.model_copy(update=changes)
 
 
-def further_steps(run: RunFolder, step: str) -> int:
-    return findings_of(run, "shortlist").get("further_steps", {}).get(step.removesuffix("-2"), 0)
+def further_steps(run: RunRecord, step: str) -> int:
+    return summary_of(run, "shortlist").get("further_steps", {}).get(step.removesuffix("-2"), 0)
 
 
-def weights_key(run: RunFolder, settings: Settings) -> str:
+def weights_key(run: RunRecord, settings: Settings) -> str:
     """Names the starting weights of the candidate that has these settings."""
     if settings.model == run.plan.settings.model:
         return run.plan.weights_key
     return starting_key(run.store.files, run.plan.settings.of_network())
 
 
-def trains_network(run: RunFolder) -> bool:
-    return run.plan.settings.network.enabled and run.plan.standing in ("", "network")
+def trains_network(run: RunRecord) -> bool:
+    return run.plan.settings.network.enabled and run.plan.continued in ("", "network")

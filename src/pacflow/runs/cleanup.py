@@ -12,11 +12,11 @@ from pacflow.errors import RunError
 from pacflow.models.stored import backbone_file
 from pacflow.registry.champions import earlier_champions
 from pacflow.registry.versions import SNAPSHOT, Version, aliases
-from pacflow.runs.in_use import Needs, needs_of
-from pacflow.runs.record import RunFolder
+from pacflow.runs.in_use import InUse, in_use_by
+from pacflow.runs.record import RunRecord
 from pacflow.runs.transitions import sweep
-from pacflow.store.home import home, open_place
-from pacflow.store.path import Place
+from pacflow.store.home import home, open_path
+from pacflow.store.path import StorePath
 
 _WORTH_KEEPING = 0.75  # a shard with a smaller share of needed images is rewritten
 _DOWNLOADS_LAST = 7 * 86_400
@@ -30,7 +30,7 @@ class StoreBusy(RunError):
 
 class Item(NamedTuple):
     what: str
-    place: Place
+    place: StorePath
     size: int
     thinned: tuple[list[str], set[str]] | None = None  # of a folder of shards: which go, and the images to save
 
@@ -43,7 +43,7 @@ class Item(NamedTuple):
 
 
 @contextmanager
-def store_to_itself(store: Place, caller: RunFolder | None = None) -> Iterator[None]:
+def store_to_itself(store: StorePath, caller: RunRecord | None = None) -> Iterator[None]:
     with (store / "active").lock():  # a run that starts now waits
         if others := [run.id for run in sweep(store) if not caller or run.id != caller.id]:
             raise StoreBusy(f"The run {others[0]} is using the store. Nothing is removed until it ends.")
@@ -60,31 +60,33 @@ def kept_versions(versions: list[Version], keep: dict[str, int]) -> list[Version
     return kept
 
 
-def find_garbage(store: Place, versions: list[Version], kept: list[Version], among: Needs | None = None) -> list[Item]:
+def find_garbage(
+    store: StorePath, versions: list[Version], kept: list[Version], among: InUse | None = None
+) -> list[Item]:
     """With `among`, the rest of the store is left alone. Downloads that have lain unused always go."""
-    needs, backbones = needs_of(store, kept), (store / "backbones").children()
-    needs.places |= {(store / "results" / "prepare" / version.tags.get(SNAPSHOT, "")).uri for version in versions}
+    in_use, backbones = in_use_by(store, kept), (store / "backbones").children()
+    in_use.places |= {(store / "results" / "prepare" / version.tags.get(SNAPSHOT, "")).uri for version in versions}
     for record in (file for file in backbones if file.name.startswith("start-")):  # their hub may be out of reach
-        needs.places |= {record.uri, backbone_file(store, record.read_json()["weights_key"]).uri}
+        in_use.places |= {record.uri, backbone_file(store, record.read_json()["weights_key"]).uri}
 
     items: list[Item] = []
     results = [folder for kind in (store / "results").children() for folder in kind.children()]
     for what, places in ("results and checkpoints", results), ("trained backbones", backbones):
-        spare = (place for place in places if place.uri not in needs.places)
+        spare = (place for place in places if place.uri not in in_use.places)
         items += [Item(what, place, place.size()) for place in spare if not among or place.uri in among.places]
     for what in "pixels", "features":
-        items += filter(None, (_spare_shards(what, folder, needs, among) for folder in (store / what).children()))
-    for place in open_place(str(home() / "downloads")).children():
+        items += filter(None, (_spare_shards(what, folder, in_use, among) for folder in (store / what).children()))
+    for place in open_path(str(home() / "downloads")).children():
         if time.time() - Path(place.uri).stat().st_mtime > _DOWNLOADS_LAST:
             items.append(Item("downloaded copies", place, place.size()))
     # Some S3 servers list empty folders.
     return [item for item in items if _OUR_NAMES.fullmatch(item.place.name) and (item.size or item.thinned)]
 
 
-def _spare_shards(what: str, folder: Place, needs: Needs, among: Needs | None) -> Item | None:
-    if folder.uri not in (among or needs).images:
+def _spare_shards(what: str, folder: StorePath, in_use: InUse, among: InUse | None) -> Item | None:
+    if folder.uri not in (among or in_use).images:
         return None if among else Item(what, folder, folder.size())
-    shards, needed = Shards(folder), needs.images.get(folder.uri, set())
+    shards, needed = Shards(folder), in_use.images.get(folder.uri, set())
     live = {
         shard: needed.intersection(images)
         for shard, images in shards.contents().items()

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 from pacflow.models.stored import StoredModel
 from pacflow.runs.step import Step
-from pacflow.store.home import open_place
+from pacflow.store.home import open_path
 
 if TYPE_CHECKING:
     from pacflow.models.inference import Inference
 
 
 def open_model(step: Step, uri: str) -> "Inference":
-    return inference(step, StoredModel.open(step.run.store, open_place(uri)))
+    return inference(step, StoredModel.open(step.run.store, open_path(uri)))
 
 
 def inference(step: Step, model: StoredModel) -> "Inference":

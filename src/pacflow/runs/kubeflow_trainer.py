@@ -9,7 +9,7 @@ from kubernetes.client.exceptions import ApiException
 
 from pacflow.config.cluster import CONFIG_KEYS, SECRET_KEYS, Cluster
 from pacflow.errors import RunError
-from pacflow.runs.record import RunFolder
+from pacflow.runs.record import RunRecord
 
 _RUN_LABEL = "pacflow/run"
 _POLL_SECONDS = 3
@@ -112,7 +112,7 @@ def _end(job: dict[str, Any]) -> dict[str, str] | None:
     return next((c for c in conditions if c["type"] in ("Complete", "Failed") and c["status"] == "True"), None)
 
 
-def remove_train_jobs(run: RunFolder) -> None:
+def remove_train_jobs(run: RunRecord) -> None:
     jobs, runs = TrainJobs(), {run.id, *(cell["run"] for cell in run.cells())}
     for job in jobs.api.list_namespaced_custom_object(*jobs.kind, label_selector=_RUN_LABEL)["items"]:
         if job["metadata"]["labels"][_RUN_LABEL] in runs:

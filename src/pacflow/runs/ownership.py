@@ -6,19 +6,19 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from pacflow.runs.record import RunFolder
+from pacflow.runs.record import RunRecord
 from pacflow.store.files import written_aside
 from pacflow.store.home import home
 
 _LONGEST_SILENCE = 24 * 3600  # a pod may wait hours for a GPU
 
 
-def _claim(run: RunFolder) -> Path:
+def _claim(run: RunRecord) -> Path:
     return home() / "running" / run.id
 
 
 @contextmanager
-def owning(run: RunFolder) -> Iterator[int]:
+def owning(run: RunRecord) -> Iterator[int]:
     """The kernel drops this lock however the process ends. Yields its descriptor, which a child can inherit."""
     with ExitStack() as stack:
         with written_aside(_claim(run)) as scratch:  # so it is never seen unlocked
@@ -26,7 +26,7 @@ def owning(run: RunFolder) -> Iterator[int]:
         yield claim.fileno()
 
 
-def release(run: RunFolder) -> None:
+def release(run: RunRecord) -> None:
     _claim(run).unlink(missing_ok=True)
 
 
@@ -43,7 +43,7 @@ def _is_held(path: Path) -> bool:
     return False
 
 
-def is_abandoned(run: RunFolder) -> bool:
+def is_abandoned(run: RunRecord) -> bool:
     if _claim(run).exists():
         return not _is_held(_claim(run))
     if time.time() - run.about.started < _LONGEST_SILENCE:

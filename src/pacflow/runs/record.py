@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self
 
-from pacflow.config.request import Tree
+from pacflow.config.request import SettingsDict
 from pacflow.config.settings import Settings
-from pacflow.store.home import open_place
-from pacflow.store.path import Place
+from pacflow.store.home import open_path
+from pacflow.store.path import StorePath
 from pacflow.tracking.runs import TrackedRun
 
 FORMAT = 2
@@ -51,10 +51,10 @@ class Plan:
     recipe: str
     weights_key: str
     tracked: TrackedRun
-    request: Tree  # with all that it inherited
+    request: SettingsDict  # with all that it inherited
     champion_run: str = ""  # whose work it may build on
     undecided: list[str] = field(default_factory=list)  # the settings that the inspect step fills in
-    standing: str = ""  # the champion's candidate, while the data are too little changed to try the others again
+    continued: str = ""  # the champion's candidate, while the data are too little changed to try the others again
     format: int = FORMAT
 
 
@@ -67,21 +67,21 @@ class Ending:
     at: float = field(default_factory=time.time)
 
 
-class RunFolder:
+class RunRecord:
     def __init__(self, uri: str) -> None:
-        self.place = open_place(uri)
-        self.store, self.id = open_place(uri.rpartition("/runs/")[0]), self.place.name
+        self.place = open_path(uri)
+        self.store, self.id = open_path(uri.rpartition("/runs/")[0]), self.place.name
         self.marker = self.store / "active" / self.id  # exists until both the store and MLflow know how it ended
         self.listing, self.outcome = self.place / "listing.json", self.place / "outcome.json"
         self.cancellation = self.place / "cancelled"
         self._statuses: dict[str, tuple[str, StepStatus]] = {}
 
     @classmethod
-    def named(cls, store: Place, name: str) -> Self:
+    def named(cls, store: StorePath, name: str) -> Self:
         return cls((store / "runs" / name).uri)
 
     @classmethod
-    def create(cls, store: Place, request: Tree, kind: Kind = "run", job: str = "") -> Self:
+    def create(cls, store: StorePath, request: SettingsDict, kind: Kind = "run", job: str = "") -> Self:
         now = time.time()
         moment = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{int(now % 1 * 256):02x}"
         run = cls.named(store, f"{moment}{uuid.uuid4().hex[:6]}")  # so names sort by time
@@ -94,7 +94,7 @@ class RunFolder:
         return run
 
     @classmethod
-    def of_job(cls, store: Place, job: str) -> Self | None:
+    def of_job(cls, store: StorePath, job: str) -> Self | None:
         """`job` is a run's own name, or Kubeflow's for it."""
         run = cls.named(store, (store / "jobs" / job).read_json_or(job))
         return run if (run.place / "request.json").exists() else None
@@ -104,10 +104,10 @@ class RunFolder:
         return About(**(self.place / "about.json").read_json_or({"kind": "run", "name": "", "started": 0}))
 
     @property
-    def report(self) -> Place:
+    def report(self) -> StorePath:
         return self.place / ("table.html" if self.about.kind == "study" else "report.html")
 
-    def request(self) -> Tree:
+    def request(self) -> SettingsDict:
         return (self.place / "request.json").read_json()
 
     def cells(self) -> list[dict[str, Any]]:
@@ -135,7 +135,7 @@ class RunFolder:
         files = {file.uri.rpartition("/")[2]: file for file in self.place.files.walk(f"{self.place.uri}/steps")}
         for step in STEPS:  # a watcher asks twice a second, so only changed files are read
             if (file := files.get(f"{step}.json")) and self._statuses.get(step, ("",))[0] != file.stamp:
-                self._statuses[step] = file.stamp, StepStatus(**open_place(file.uri).read_json())
+                self._statuses[step] = file.stamp, StepStatus(**open_path(file.uri).read_json())
         return {step: self._statuses[step][1] for step in STEPS if step in self._statuses}
 
     def ending(self) -> Ending | None:

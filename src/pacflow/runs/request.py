@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pacflow.config.cluster import Cluster
 from pacflow.config.inheritance import inherited_choices, inherited_request
 from pacflow.config.presets import with_data_defaults
-from pacflow.config.request import Tree, flatten, nest, overlay, parse_assignments, validate, without
+from pacflow.config.request import SettingsDict, flatten, nest, overlay, parse_assignments, validate, without
 from pacflow.config.settings import LOCATIONS
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.published import with_published_inputs
@@ -14,18 +14,18 @@ from pacflow.errors import UserError
 from pacflow.models.starting import WEIGHTS_SUFFIXES, architecture_of_file
 from pacflow.registry.champions import champion
 from pacflow.registry.versions import RUN
-from pacflow.runs.record import RunFolder
+from pacflow.runs.record import RunRecord
 from pacflow.store.files import absolute, is_remote
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 
 
 class Completed(NamedTuple):
-    asked: Tree  # by the user, now or earlier
-    request: Tree  # with what follows from that
+    asked: SettingsDict  # by the user, now or earlier
+    request: SettingsDict  # with what follows from that
     champion_run: str = ""
 
 
-def read_form(form: dict[str, str], overrides: str) -> Tree:
+def read_form(form: dict[str, str], overrides: str) -> SettingsDict:
     try:
         assignments = shlex.split(overrides)
     except ValueError as error:
@@ -40,10 +40,10 @@ def read_form(form: dict[str, str], overrides: str) -> Tree:
     return nest(values)
 
 
-def complete(store: Place, asked: Tree, inherits: bool) -> Completed:
+def complete(store: StorePath, asked: SettingsDict, inherits: bool) -> Completed:
     choices, champion_run = {}, ""
     if inherits and (version := champion(name := asked.get("name", "pacflow"))):
-        run = RunFolder.named(store, version.tags.get(RUN, "unknown"))
+        run = RunRecord.named(store, version.tags.get(RUN, "unknown"))
         if run.has_plan():
             # The gate's and the schedule's rules are the team's latest word, whichever model is serving.
             latest = ModelFolder(store, name).latest.read_json_or({}).get("request", {})
@@ -60,7 +60,7 @@ def complete(store: Place, asked: Tree, inherits: bool) -> Completed:
     return Completed(without(asked, "gpus", "processes", "nodes", "data.confined_to"), request, champion_run)
 
 
-def fit_to_cluster(request: Tree, cluster: Cluster | None) -> Tree:
+def fit_to_cluster(request: SettingsDict, cluster: Cluster | None) -> SettingsDict:
     asked = validate(request)
     if cluster is None:
         if asked.nodes > 1:

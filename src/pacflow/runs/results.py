@@ -7,7 +7,7 @@ import yaml
 
 from pacflow.config.request import without
 from pacflow.evaluation.summary import analysis_metrics, evaluation_metrics
-from pacflow.runs.record import TRAINING_STEPS, RunFolder
+from pacflow.runs.record import TRAINING_STEPS, RunRecord
 from pacflow.runs.step import read_result
 from pacflow.tracking.runs import metric_name
 
@@ -15,7 +15,7 @@ from pacflow.tracking.runs import metric_name
 class Results:
     """Those that a run's steps made or reused."""
 
-    def __init__(self, run: RunFolder) -> None:
+    def __init__(self, run: RunRecord) -> None:
         self.run, self.statuses = run, run.statuses()
         found = {step: read_result((run.store / s.result).uri) for step, s in self.statuses.items() if s.result}
         self.data, self.evaluation, self.analysis = found["prepare"], found["evaluate"], found["analyze"]

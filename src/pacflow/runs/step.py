@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from pacflow.config.cluster import IN_POD
-from pacflow.config.request import Tree
+from pacflow.config.request import SettingsDict
 from pacflow.errors import RunError, UserError
-from pacflow.runs.record import Kind, RunFolder, StepStatus
-from pacflow.store.home import open_place, open_store
-from pacflow.store.path import Place, content_key
+from pacflow.runs.record import Kind, RunRecord, StepStatus
+from pacflow.store.home import open_path, open_store
+from pacflow.store.path import StorePath, content_key
 from pacflow.tracking.connection import without_credentials
 
 _RESULT = "result.json"
@@ -23,7 +23,7 @@ _DISK_FULL = ("No space left on device", "Disk quota exceeded", "disk is full")
 
 class Step:
     def __init__(self, run: str, name: str) -> None:
-        self.run, self.name, self.status = RunFolder(run), name, StepStatus()
+        self.run, self.name, self.status = RunRecord(run), name, StepStatus()
         self.workers = self.run.place / "workers" / name  # where processes under torchrun leave word
         self._started = self._saved = time.monotonic()
         self._activity = (self._started, 0)  # when the current one began, and how much was done by then
@@ -50,7 +50,7 @@ class Step:
         self.status.seconds = self.seconds
         self.run.save_status(self.name, self.status)
 
-    def result(self, kind: str, ingredients: list[Any], make: Callable[[Place], dict[str, Any]]) -> Place:
+    def result(self, kind: str, ingredients: list[Any], make: Callable[[StorePath], dict[str, Any]]) -> StorePath:
         """The folder of the result that these ingredients give, made only if the store lacks it."""
         place = self.run.store / "results" / kind / content_key(*ingredients)
         made = False
@@ -63,12 +63,12 @@ class Step:
         return place
 
 
-def is_whole(result: Place) -> bool:
+def is_whole(result: StorePath) -> bool:
     return (result / _RESULT).exists()
 
 
 def read_result(uri: str) -> dict[str, Any]:
-    return (open_place(uri) / _RESULT).read_json()
+    return (open_path(uri) / _RESULT).read_json()
 
 
 def keys(*uris: str) -> list[str]:
@@ -76,17 +76,17 @@ def keys(*uris: str) -> list[str]:
     return [uri.rpartition("/")[2] for uri in uris]
 
 
-def open_run(job: str, kind: Kind, read_form: Callable[[], Tree]) -> RunFolder:
+def open_run(job: str, kind: Kind, read_form: Callable[[], SettingsDict]) -> RunRecord:
     """For a pipeline's first step. On a cluster there is no folder yet, and the run form holds the request."""
     in_pod = IN_POD in os.environ or "KFP_POD_NAME" in os.environ
     if in_pod and (lacking := [name for name in ("PACFLOW_STORE", "MLFLOW_TRACKING_URI") if not os.environ.get(name)]):
         raise SystemExit(f"{lacking[0]} is not set, so all would be lost with this pod. Put it in pacflow's ConfigMap.")
-    if run := RunFolder.of_job(open_store(), job):
+    if run := RunRecord.of_job(open_store(), job):
         return run
     try:
-        return RunFolder.create(open_store(), read_form(), kind, job)
+        return RunRecord.create(open_store(), read_form(), kind, job)
     except UserError:
-        with running(RunFolder.create(open_store(), {}, kind, job).place.uri, "configure"):
+        with running(RunRecord.create(open_store(), {}, kind, job).place.uri, "configure"):
             raise
 
 

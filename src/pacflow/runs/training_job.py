@@ -13,8 +13,8 @@ from pacflow.errors import RunError
 from pacflow.models.stored import StoredModel, starting_backbone
 from pacflow.runs.candidates import step_settings, weights_key
 from pacflow.runs.step import Step, keys
-from pacflow.store.home import open_place
-from pacflow.store.path import Place
+from pacflow.store.home import open_path
+from pacflow.store.path import StorePath
 from pacflow.tracking.live_curve import LiveCurve
 
 VERSION = 5  # raise it when the same settings and data would give other weights
@@ -41,7 +41,7 @@ class Job:
         weights = weights_key(step.run, settings)
         return [VERSION, weights, network, settings.model_dump(include=sections), keys(self.start), self.left_out]
 
-    def result(self, step: Step, ingredients: list[Any], notes: dict[str, Any] | None = None) -> Place:
+    def result(self, step: Step, ingredients: list[Any], notes: dict[str, Any] | None = None) -> StorePath:
         settings = settings_of(step)
         launches = settings.nodes > 1 or (settings.processes > 1 and settings.trains_backbone(self.stage))
         return step.result(
@@ -50,17 +50,17 @@ class Job:
             lambda output: (self._launch if launches else self.run)(step, output) | (notes or {}),
         )
 
-    def run(self, step: Step, output: Place) -> dict[str, Any]:
+    def run(self, step: Step, output: StorePath) -> dict[str, Any]:
         from pacflow.training.fitting import Fitting
-        from pacflow.training.loop import Watchers
+        from pacflow.training.loop import Callbacks
 
         store, plan, settings = step.run.store, step.run.plan, settings_of(step)
         start = (
-            StoredModel.open(store, open_place(self.start))
+            StoredModel.open(store, open_path(self.start))
             if self.start
             else starting_backbone(store, settings, weights_key(step.run, settings))
         )
-        snapshot = Snapshot.load(open_place(self.snapshot)).without_labels(set(self.left_out))
+        snapshot = Snapshot.load(open_path(self.snapshot)).without_labels(set(self.left_out))
         fitting = Fitting(store, settings, snapshot, self.stage, start, self.continues)
         curve = LiveCurve(plan.tracked, step.name)
 
@@ -69,11 +69,11 @@ class Job:
             curve(history)
 
         try:
-            return fitting.run(output, Watchers(step.progress, show))
+            return fitting.run(output, Callbacks(step.progress, show))
         finally:
             curve.finish()
 
-    def _launch(self, step: Step, output: Place) -> dict[str, Any]:
+    def _launch(self, step: Step, output: StorePath) -> dict[str, Any]:
         plan, result = step.run.plan, step.workers / "result.json"
         settings = settings_of(step)
         starting_backbone(

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from pacflow.errors import RunError
 from pacflow.runs.ownership import is_abandoned, release
-from pacflow.runs.record import Ending, RunFolder
-from pacflow.store.path import Place
+from pacflow.runs.record import Ending, RunRecord
+from pacflow.store.path import StorePath
 from pacflow.tracking.webhook import notify
 
 _LAST_STEP = {"run": "report", "retrain": "tidy", "cell": "record", "study": "summarize"}
@@ -15,7 +15,7 @@ _SILENT = (
 )
 
 
-def judge(run: RunFolder) -> Ending:
+def judge(run: RunRecord) -> Ending:
     statuses = run.statuses()
     for step, status in statuses.items():
         if status.state == "failed":
@@ -29,12 +29,12 @@ def judge(run: RunFolder) -> Ending:
     return Ending("FINISHED", run.outcome.read_json()["verdict"])
 
 
-def end_run(run: RunFolder, ending: Ending) -> Ending:
+def end_run(run: RunRecord, ending: Ending) -> Ending:
     """Record the ending in the store and in MLflow, and tell the webhook of a failure. It may be called again."""
     earlier = run.ending()
     run.save_ending(ending)
     release(run)
-    for cell in [RunFolder.named(run.store, cell["run"]) for cell in run.cells()]:
+    for cell in [RunRecord.named(run.store, cell["run"]) for cell in run.cells()]:
         if not cell.ending():
             end_run(cell, ending if ending.status == "KILLED" else judge(cell))
     if ending.status in ("FINISHED", "UNCHANGED"):
@@ -50,10 +50,10 @@ def end_run(run: RunFolder, ending: Ending) -> Ending:
     return ending
 
 
-def sweep(store: Place) -> list[RunFolder]:
+def sweep(store: StorePath) -> list[RunRecord]:
     """End the runs that nobody is left to end. Returns those that are going on."""
     going = []
-    for run in [RunFolder.named(store, marker.name) for marker in (store / "active").children()]:
+    for run in [RunRecord.named(store, marker.name) for marker in (store / "active").children()]:
         # In this order: an owner records the ending before it lets go.
         abandoned, ending = is_abandoned(run), run.ending()
         if ending or abandoned:

@@ -7,8 +7,8 @@ import time
 from pacflow.runs.lifetime import end_with_caller
 from pacflow.runs.step import Step, explain
 from pacflow.runs.training_job import Job
-from pacflow.store.home import open_place
-from pacflow.training import process_group as team
+from pacflow.store.home import open_path
+from pacflow.training import process_group
 
 
 def main(run: str, name: str, job: str, output: str, *flags: str) -> None:
@@ -16,9 +16,9 @@ def main(run: str, name: str, job: str, output: str, *flags: str) -> None:
         end_with_caller()
     step = Step(run, name)
     try:
-        with team.joined(step.run.plan.settings.gpus):
-            result = Job(**json.loads(job)).run(step, open_place(output))
-            if team.rank() == 0:
+        with process_group.joined(step.run.plan.settings.gpus):
+            result = Job(**json.loads(job)).run(step, open_path(output))
+            if process_group.rank() == 0:
                 (step.workers / "result.json").write_json(result)
     except Exception as error:
         (step.workers / f"error-{time.time_ns()}.json").write_json(explain(error))

@@ -3,7 +3,7 @@
 from datetime import UTC, tzinfo
 from typing import Any
 
-from pacflow.config.request import Tree
+from pacflow.config.request import SettingsDict
 from pacflow.launch.compiling import as_form
 from pacflow.launch.deployment import hardware_of, pipeline_for
 from pacflow.launch.kubeflow import Kubeflow, every
@@ -17,7 +17,9 @@ _PREFIX = "pacflow retrain "
 class RecurringRuns:
     zone: tzinfo = UTC  # Kubeflow's default, which only its administrator can change
 
-    def __init__(self, kubeflow: Kubeflow, changes: Tree | None = None, owner: str = "pacflow schedule") -> None:
+    def __init__(
+        self, kubeflow: Kubeflow, changes: SettingsDict | None = None, owner: str = "pacflow schedule"
+    ) -> None:
         self.kubeflow, self.changes, self.mark = kubeflow, changes or {}, f"Made by {owner}: "
 
     def _runs(self, name: str | None = None) -> list[Any]:

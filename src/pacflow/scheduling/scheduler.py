@@ -12,10 +12,10 @@ from apscheduler.triggers.base import BaseTrigger
 
 from pacflow.errors import RunError
 from pacflow.launch.queue import enqueue
-from pacflow.runs.record import RunFolder
+from pacflow.runs.record import RunRecord
 from pacflow.scheduling.cron import next_times
 from pacflow.scheduling.schedules import Schedule, StoredSchedules
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 from pacflow.tracking.webhook import notify
 
 _REREAD_SECONDS = 5
@@ -31,7 +31,7 @@ class Crontab(BaseTrigger):
         return next(iter(next_times(self.line, previous_fire_time or now)), None)
 
 
-def keep_schedules(store: Place, say: Callable[[str], None], stop: threading.Event) -> None:
+def keep_schedules(store: StorePath, say: Callable[[str], None], stop: threading.Event) -> None:
     schedules = StoredSchedules(store)
     standing_by = cache(
         lambda: say("Another pacflow is running the schedules. This one stands by, and may be stopped.")
@@ -53,9 +53,9 @@ def keep_schedules(store: Place, say: Callable[[str], None], stop: threading.Eve
                 return scheduler.shutdown(wait=False)
 
 
-def _fire(store: Place, schedule: Schedule, say: Callable[[str], None]) -> None:
+def _fire(store: StorePath, schedule: Schedule, say: Callable[[str], None]) -> None:
     try:
-        run = RunFolder.create(store, schedule.request, "retrain")
+        run = RunRecord.create(store, schedule.request, "retrain")
         say(f"{schedule.name}: run {run.id} starts.")
         enqueue(run).join()
         ending = run.ending()

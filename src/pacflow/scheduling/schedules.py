@@ -6,16 +6,16 @@ from typing import Protocol
 
 from tzlocal import get_localzone
 
-from pacflow.config.request import Tree, model_name
+from pacflow.config.request import SettingsDict, model_name
 from pacflow.errors import UserError
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 
 
 @dataclass(frozen=True)
 class Schedule:
     name: str  # of the model, which has one at most
     cron: str
-    request: Tree
+    request: SettingsDict
     paused: bool = False
 
 
@@ -33,7 +33,7 @@ def no_such_schedule(name: str) -> UserError:
 
 
 class StoredSchedules:
-    def __init__(self, store: Place) -> None:
+    def __init__(self, store: StorePath) -> None:
         self.place = store / "schedules"
         self.zone: tzinfo = get_localzone()
 
@@ -49,7 +49,7 @@ class StoredSchedules:
     def delete(self, name: str) -> None:
         self._file(name).delete()
 
-    def _file(self, name: str) -> Place:
+    def _file(self, name: str) -> StorePath:
         if not (file := self.place / f"{model_name(name)}.json").exists():
             raise no_such_schedule(name)
         return file

@@ -8,8 +8,8 @@ from pacflow.models.stored import backbone_file, starting_backbone
 from pacflow.runs.candidates import best_adapted, candidate_settings, result_of, weights_key
 from pacflow.runs.inference import open_model
 from pacflow.runs.step import keys, read_result, running
-from pacflow.store.home import open_place
-from pacflow.store.path import Place
+from pacflow.store.home import open_path
+from pacflow.store.path import StorePath
 
 VERSION = 1
 
@@ -22,7 +22,7 @@ def analyze(run: str, snapshot: str, pretrained: str, adapted: str, metrics: dic
             pretrained = own.uri if (own := result_of(step.run, "net-pretrain")) else ""
         maps = step.run.about.kind != "cell"  # only a report shows them
 
-        def make(_: Place) -> dict[str, Any]:
+        def make(_: StorePath) -> dict[str, Any]:
             from pacflow.evaluation import analysis
             from pacflow.models.features import FeatureCache
 
@@ -33,7 +33,7 @@ def analyze(run: str, snapshot: str, pretrained: str, adapted: str, metrics: dic
             if pretrained:
                 stages["pretrained"] = open_model(step, pretrained).features
             stages["adapted"] = model.features
-            data = Snapshot.load(open_place(snapshot), with_answers=True)
+            data = Snapshot.load(open_path(snapshot), with_answers=True)
             return analysis.analyze(data, stages, model.probabilities, settings.seed, maps)
 
         uri = step.result("analyze", [VERSION, keys(snapshot, pretrained, adapted), maps], make).uri

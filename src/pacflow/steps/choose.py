@@ -5,12 +5,12 @@ from typing import Any
 from pacflow.data.snapshot import Snapshot
 from pacflow.evaluation.summary import candidate_metrics
 from pacflow.models.stored import StoredModel, starting_backbone
-from pacflow.runs.candidates import candidate_settings, findings_of, result_of
+from pacflow.runs.candidates import candidate_settings, result_of, summary_of
 from pacflow.runs.inference import open_model
-from pacflow.runs.record import RunFolder
+from pacflow.runs.record import RunRecord
 from pacflow.runs.step import Step, keys, read_result, running
-from pacflow.store.home import open_place
-from pacflow.store.path import Place
+from pacflow.store.home import open_path
+from pacflow.store.path import StorePath
 
 VERSION = 1
 
@@ -25,36 +25,36 @@ def choose(
     replica: str,
     metrics: dict[str, float],
 ) -> str:
-    settings = RunFolder(run).plan.settings
+    settings = RunRecord(run).plan.settings
     if not settings.replicas or (name == "shortlist" and not network):
         return adapted
     with running(run, name) as step:
-        plan, data = step.run.plan, Snapshot.load(open_place(snapshot))
+        plan, data = step.run.plan, Snapshot.load(open_path(snapshot))
         compared_on = keys(snapshot)[0]
-        if plan.standing:
-            compared_on = findings_of(RunFolder.named(step.run.store, plan.champion_run), "choose")["compared_on"]
+        if plan.continued:
+            compared_on = summary_of(RunRecord.named(step.run.store, plan.champion_run), "choose")["compared_on"]
 
-        def make(_: Place) -> dict[str, Any]:
+        def make(_: StorePath) -> dict[str, Any]:
             from pacflow.evaluation.ranking import rank
 
-            candidates = findings_of(step.run, "shortlist").get("candidates") if name == "choose" else None
+            candidates = summary_of(step.run, "shortlist").get("candidates") if name == "choose" else None
             candidates = candidates or {
                 "baseline": _by_replicas(step, data, "baseline", baseline),
                 # Fine-tuning is too long to replicate, so its model is judged by the adapter that it starts from.
                 "adapted": _by_replicas(
-                    step, data, "adapted", (result_of(step.run, "train") or open_place(adapted)).uri
+                    step, data, "adapted", (result_of(step.run, "train") or open_path(adapted)).uri
                 ),
             }
             if network:
                 candidates["network"] = _network(step, data, network, replica)
             ranked = rank(candidates)
-            lots = ranked.pop("lots") if name == "shortlist" and not plan.standing else {}
-            further_steps = {key: count * settings.network.more_steps for key, count in lots.items()}
+            shares = ranked.pop("further_shares") if name == "shortlist" and not plan.continued else {}
+            further_steps = {key: count * settings.network.more_steps for key, count in shares.items()}
             return ranked | {"further_steps": further_steps, "compared_on": compared_on}
 
         models = keys(baseline, adapted, network, replica)
-        ingredients = [VERSION, name, models, settings.replicas, settings.network.more_steps, plan.standing]
-        found = read_result(step.result("choose", [*ingredients, plan.standing and compared_on], make).uri)
+        ingredients = [VERSION, name, models, settings.replicas, settings.network.more_steps, plan.continued]
+        found = read_result(step.result("choose", [*ingredients, plan.continued and compared_on], make).uri)
         metrics.update(candidate_metrics(found))
         step.status.note = _note(name, found)
         return network if found["best_adapted"] == "network" else adapted

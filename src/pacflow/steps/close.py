@@ -1,13 +1,13 @@
 """The close step."""
 
 from pacflow.config.cluster import Cluster
-from pacflow.runs.record import Ending, RunFolder
+from pacflow.runs.record import Ending, RunRecord
 from pacflow.runs.transitions import end_run, judge
 from pacflow.store.home import open_store
 
 
 def close(job: str, state: str) -> None:
-    run = RunFolder.of_job(open_store(), job)
+    run = RunRecord.of_job(open_store(), job)
     if run is None:
         raise SystemExit("The run failed before it reached the store. See the log of its first step.")
     ending = judge(run)

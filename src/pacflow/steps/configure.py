@@ -7,11 +7,11 @@ from pacflow.config.cluster import Cluster
 from pacflow.config.presets import resolve
 from pacflow.config.request import flatten, validate, without
 from pacflow.config.settings import Settings
-from pacflow.data.inputs import Survey, survey
+from pacflow.data.inputs import DataReport, list_inputs
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.packing import CORES
 from pacflow.models.starting import gpus_here, starting_key
-from pacflow.runs.record import Plan, RunFolder
+from pacflow.runs.record import Plan, RunRecord
 from pacflow.runs.request import Completed, complete, fit_to_cluster, read_form
 from pacflow.runs.step import Step, open_run, running
 from pacflow.runs.transitions import end_run, judge, sweep
@@ -40,7 +40,7 @@ def _plan(step: Step) -> None:
     request = fit_to_cluster(completed.request, cluster := Cluster.around_this_step())
     asked = validate(request)
     model = ModelFolder(store, asked.name)
-    found = survey(store.files, asked.data, [] if kind == "cell" else model.added_images())
+    found = list_inputs(store.files, asked.data, [] if kind == "cell" else model.added_images())
     if reason := _nothing_new(model, completed, found, asked.retrain.min_changes):
         step.status.state, step.status.note = "skipped", reason
         return
@@ -54,7 +54,7 @@ def _plan(step: Step) -> None:
         sweep(store)
         work = content_key(version("pacflow"), shown_uri(), kind == "cell", settings.in_use(), weights_key, vars(found))
         same = store / "repeats" / work  # names the last run that had this very work to do
-        earlier = RunFolder.named(store, same.read_json_or("none"))
+        earlier = RunRecord.named(store, same.read_json_or("none"))
         ending = earlier.ending()
         if kind == "cell" and ending and ending.status == "FINISHED":
             run.outcome.write_json(earlier.outcome.read_json())
@@ -66,7 +66,7 @@ def _plan(step: Step) -> None:
         same.write_json(run.id)
 
 
-def _nothing_new(model: ModelFolder, completed: Completed, found: Survey, needed: int) -> str | None:
+def _nothing_new(model: ModelFolder, completed: Completed, found: DataReport, needed: int) -> str | None:
     latest = model.latest.read_json_or(None) if completed.champion_run else None
     if latest is None:
         return None
@@ -74,7 +74,7 @@ def _nothing_new(model: ModelFolder, completed: Completed, found: Survey, needed
         {key: str(value) for key, value in flatten(without(request, "retrain"))}
         for request in (completed.asked, latest["request"])
     )
-    changes = found.changes_since(Survey.from_dict(latest["listing"]))
+    changes = found.changes_since(DataReport.from_dict(latest["listing"]))
     if now != before or changes >= needed:
         return None
     few = f" Only {changes:,} files changed, and retrain.min_changes is {needed:,}." if changes else ""
@@ -82,7 +82,7 @@ def _nothing_new(model: ModelFolder, completed: Completed, found: Survey, needed
 
 
 def _track(
-    run: RunFolder, settings: Settings, undecided: list[str], recipe: str, cut_short: TrackedRun | None
+    run: RunRecord, settings: Settings, undecided: list[str], recipe: str, cut_short: TrackedRun | None
 ) -> TrackedRun:
     tags = {"pacflow.folder": run.place.uri, "pacflow.version": version("pacflow"), "mlflow.note.content": recipe}
     if run.about.job:

@@ -5,11 +5,11 @@ from typing import Any
 
 from pacflow.data.snapshot import Snapshot
 from pacflow.evaluation.summary import evaluation_metrics
-from pacflow.runs.candidates import findings_of
+from pacflow.runs.candidates import summary_of
 from pacflow.runs.inference import open_model
 from pacflow.runs.step import keys, read_result, running
-from pacflow.store.home import open_place
-from pacflow.store.path import Place
+from pacflow.store.home import open_path
+from pacflow.store.path import StorePath
 
 VERSION = 3
 
@@ -23,12 +23,12 @@ def evaluate(
     show_confusion: Callable[[list[str], list[list[int]]], None],
 ) -> str:
     with running(run, "evaluate") as step:
-        weighed = {key: value for key, value in findings_of(step.run, "choose").items() if key != "compared_on"}
+        weighed = {key: value for key, value in summary_of(step.run, "choose").items() if key != "compared_on"}
 
-        def make(_: Place) -> dict[str, Any]:
+        def make(_: StorePath) -> dict[str, Any]:
             from pacflow.evaluation.comparison import compare
 
-            data = Snapshot.load(open_place(snapshot), with_answers=True)
+            data = Snapshot.load(open_path(snapshot), with_answers=True)
             return compare(data, open_model(step, baseline), open_model(step, adapted), weighed)
 
         uri = step.result("evaluate", [VERSION, keys(snapshot, baseline, adapted), weighed], make).uri

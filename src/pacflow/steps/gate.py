@@ -24,7 +24,7 @@ from pacflow.registry.versions import (
 )
 from pacflow.runs.inference import inference, open_model
 from pacflow.runs.step import Step, is_whole, running
-from pacflow.store.home import open_place
+from pacflow.store.home import open_path
 from pacflow.tracking.webhook import notify
 
 if TYPE_CHECKING:
@@ -44,17 +44,17 @@ def gate(run: str, snapshot: str, baseline: str, registration: str, metrics: dic
     with running(run, "gate") as step:
         record = step.run.place / "gate.json"
         if not record.exists():  # a retried step does not decide again
-            data = Snapshot.load(open_place(snapshot), with_answers=True)
-            name, number = step.run.plan.settings.name, open_place(registration).read_json()["number"]
-            with champions.throne(step.run.store, name):
-                record.write_json(_contest(step, data, find_version(name, number), baseline))
+            data = Snapshot.load(open_path(snapshot), with_answers=True)
+            name, number = step.run.plan.settings.name, open_path(registration).read_json()["number"]
+            with champions.champion_lock(step.run.store, name):
+                record.write_json(_decide(step, data, find_version(name, number), baseline))
         found = record.read_json()
         metrics.update(gate_metrics(found, has_accuracy=True))
         step.status.note = found["decision"]
         return record.uri
 
 
-def _contest(step: Step, data: Snapshot, version: Version, baseline: str) -> dict[str, Any]:
+def _decide(step: Step, data: Snapshot, version: Version, baseline: str) -> dict[str, Any]:
     champion, drift = champions.champion(version.name), None
     open_version = cache(lambda uri: inference(step, find_model(uri)))  # only if needed, since it may be a download
     holdout = _on_holdout(data, open_version(version.uri), open_model(step, baseline)) if data.of("holdout") else None
@@ -69,7 +69,7 @@ def _contest(step: Step, data: Snapshot, version: Version, baseline: str) -> dic
     if decision.outcome != "unchanged" and version.tags.get(DECISION) != champions.ROLLED_BACK:
         version.tag({DECISION: decision.outcome, REASON: decision.reason})
         promoted = decision.outcome in PROMOTIONS
-        (champions.crown if promoted else champions.keep_as_challenger)(version)
+        (champions.set_champion if promoted else champions.keep_as_challenger)(version)
         text = f"{version.name}: {title} {decision.reason}"
         notify("promoted" if promoted else decision.outcome, text, name=version.name, model_uri=version.uri)
     return {

@@ -13,23 +13,23 @@ from pacflow.data.snapshot import TRAINING_ROLES, Snapshot, sample_entries
 from pacflow.errors import RunError
 from pacflow.models.stored import backbone_file, starting_backbone
 from pacflow.runs.budget import steps_within_minutes
-from pacflow.runs.candidates import findings_of, result_of, weights_key
-from pacflow.runs.record import RunFolder
+from pacflow.runs.candidates import result_of, summary_of, weights_key
+from pacflow.runs.record import RunRecord
 from pacflow.runs.step import Step, is_whole, read_result, running
-from pacflow.store.home import open_place
-from pacflow.store.path import Place
+from pacflow.store.home import open_path
+from pacflow.store.path import StorePath
 
 VERSION = 1
-_LABELLED, _LABELLED_PER_CLASS, _MOST_LABELLED, _TARGET = 300, 10, 1500, 300
+_LABELED, _LABELED_PER_CLASS, _MOST_LABELED, _TARGET = 300, 10, 1500, 300
 _MORE_LABELS = 1.5  # times as many as when the candidates were last compared
 _WORDS = {"flip": "mirroring", "turn": "quarter turns", "color": "recolouring"}
 
 
 def inspect(run: str, snapshot: str) -> str:
-    if not RunFolder(run).plan.settings.network.enabled:
+    if not RunRecord(run).plan.settings.network.enabled:
         return snapshot
     with running(run, "inspect") as step:
-        data, plan = Snapshot.load(open_place(snapshot)), step.run.plan
+        data, plan = Snapshot.load(open_path(snapshot)), step.run.plan
         try:
             starting_backbone(step.run.store, network := plan.settings.of_network(), weights_key(step.run, network))
         except RunError as error:  # a machine with no internet may have only the frozen backbone
@@ -38,15 +38,15 @@ def inspect(run: str, snapshot: str) -> str:
         else:
             decided = _decide(step, data) if plan.undecided else {}
         settings = _with(plan.settings, decided)
-        standing = _standing(step.run, data, settings)
+        continued = _continued(step.run, data, settings)
         recipe = describe(settings, len(data.of(*TRAINING_ROLES)))
-        step.run.save_plan(replace(plan, settings=settings, recipe=recipe, standing=standing))
+        step.run.save_plan(replace(plan, settings=settings, recipe=recipe, continued=continued))
         plan.tracked.log_settings(dict(flatten(settings.in_use())))
-        if settings.network.enabled and standing in ("", "network"):
+        if settings.network.enabled and continued in ("", "network"):
             _decode(step, data, settings)
         survived = [words for name, words in _WORDS.items() if getattr(settings.network.augment, name)]
         step.status.note = f"the classes survive {', '.join(survived) or 'no mirroring, turns or recolouring'}"
-        if standing:
+        if continued:
             step.status.note = "little has changed, so the champion's candidate goes on"
         elif not settings.network.enabled:
             step.status.state, step.status.note = "skipped", ""
@@ -67,7 +67,7 @@ def _decide(step: Step, data: Snapshot) -> dict[str, Any]:
     """Kept as a result, since the steps follow from a clock and a repeated command must get the same ones."""
     plan = step.run.plan
 
-    def make(_: Place) -> dict[str, Any]:
+    def make(_: StorePath) -> dict[str, Any]:
         found = _measure(step, data)
         values = {
             f"{section}.{name}": found[name] for section in ("augment", "network.augment") for name in INVARIANCES
@@ -97,20 +97,20 @@ def _measure(step: Step, data: Snapshot) -> dict[str, Any]:
     store, plan = step.run.store, step.run.plan
     network, device = plan.settings.of_network(), choose_device(1 if plan.settings.gpus else 0)
     spec = starting_backbone(store, network, weights_key(step.run, network))
-    most = min(_MOST_LABELLED, max(_LABELLED, _LABELLED_PER_CLASS * len(data.classes)))
-    labelled = sample_entries(data.of("source"), most) + sample_entries(data.of("labeled"), most)
+    most = min(_MOST_LABELED, max(_LABELED, _LABELED_PER_CLASS * len(data.classes)))
+    with_labels = sample_entries(data.of("source"), most) + sample_entries(data.of("labeled"), most)
     target = sample_entries(data.of("labeled", "unlabeled"), _TARGET)
     shards = pixel_shards(store, plan.settings.model.stored_size)
-    images, others = (as_batch(shards.take([entry.image for entry in part]), device) for part in (labelled, target))
+    images, others = (as_batch(shards.take([entry.image for entry in part]), device) for part in (with_labels, target))
     sizes = network_sizes(plan.settings) if "network.model.image_size" in plan.undecided else [spec.image_size]
     backbone = load_backbone(spec, backbone_file(store, spec.weights_key), device).eval()
-    return asdict(measure(backbone, images, torch.tensor(data.numbers(labelled), device=device), others, sizes))
+    return asdict(measure(backbone, images, torch.tensor(data.numbers(with_labels), device=device), others, sizes))
 
 
-def _standing(run: RunFolder, data: Snapshot, settings: Settings) -> str:
+def _continued(run: RunRecord, data: Snapshot, settings: Settings) -> str:
     """The champion's candidate, unless the settings or much of the data have changed since all were last tried."""
-    champion = RunFolder.named(run.store, run.plan.champion_run or "none")
-    chosen = findings_of(champion, "choose")
+    champion = RunRecord.named(run.store, run.plan.champion_run or "none")
+    chosen = summary_of(champion, "choose")
     if not chosen or not settings.network.enabled or champion.plan.settings.network != settings.network:
         return ""
     if not is_whole(saved := run.store / "results" / "prepare" / chosen["compared_on"]):

@@ -1,19 +1,19 @@
 """The plan_study step."""
 
-from pacflow.config.request import parse_tree
+from pacflow.config.request import parse_settings
 from pacflow.config.study import Study
-from pacflow.runs.record import RunFolder
+from pacflow.runs.record import RunRecord
 from pacflow.runs.step import open_run, running
 from pacflow.store.path import content_key
 
 
 def plan_study(job: str, study: str) -> list[str]:
-    run = open_run(job, "study", lambda: parse_tree(study, "study"))
+    run = open_run(job, "study", lambda: parse_settings(study, "study"))
     with running(run.place.uri, "configure") as step:
         if not run.cells():
             cells = Study.parse(run.request()).cells()
             requests = {content_key(cell.request): cell.request for cell in cells}  # overrides can make cells alike
-            names = {key: RunFolder.create(run.store, request, "cell").id for key, request in requests.items()}
+            names = {key: RunRecord.create(run.store, request, "cell").id for key, request in requests.items()}
             (run.place / "cells.json").write_json(
                 [{"labels": cell.labels, "seed": cell.seed, "run": names[content_key(cell.request)]} for cell in cells]
             )

@@ -4,21 +4,25 @@ from dataclasses import asdict
 from typing import Any
 
 from pacflow.data import preparation
-from pacflow.data.inputs import Survey
+from pacflow.data.inputs import DataReport
 from pacflow.data.ledger import ModelFolder
 from pacflow.runs.step import running
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 
 VERSION = 1
 
 
 def prepare(run: str, counts: dict[str, int]) -> str:
     with running(run, "prepare") as step:
-        store, settings, found = step.run.store, step.run.plan.settings, Survey.from_dict(step.run.listing.read_json())
+        store, settings, found = (
+            step.run.store,
+            step.run.plan.settings,
+            DataReport.from_dict(step.run.listing.read_json()),
+        )
         model = None if step.run.about.kind == "cell" else ModelFolder(store, settings.name)
         snapshot, summary, decoded = preparation.prepare(store, found, settings, step.progress, model)
 
-        def make(place: Place) -> dict[str, Any]:
+        def make(place: StorePath) -> dict[str, Any]:
             snapshot.save(place)
             return asdict(summary)
 

@@ -3,16 +3,16 @@
 from typing import Any
 
 from pacflow.data.snapshot import Snapshot
-from pacflow.runs.record import RunFolder
+from pacflow.runs.record import RunRecord
 from pacflow.runs.step import Step, is_whole, keys, read_result, running
 from pacflow.runs.training_job import Job, settings_of
-from pacflow.store.home import open_place
+from pacflow.store.home import open_path
 from pacflow.store.path import content_key
 
 
 def pretrain(run: str, snapshot: str, name: str) -> str:
-    plan = RunFolder(run).plan
-    if name == "net-pretrain" and (not plan.settings.network.enabled or plan.standing):
+    plan = RunRecord(run).plan
+    if name == "net-pretrain" and (not plan.settings.network.enabled or plan.continued):
         return ""
     with running(run, name) as step:
         settings = settings_of(step)
@@ -21,10 +21,10 @@ def pretrain(run: str, snapshot: str, name: str) -> str:
             note = "rotation would teach nothing here" if is_decided else "no pretext task; --pretext rotation adds one"
             step.status.state, step.status.note = "skipped", note
             return ""
-        job, images = Job("pretrain", snapshot), _images(Snapshot.load(open_place(snapshot)))
+        job, images = Job("pretrain", snapshot), _images(Snapshot.load(open_path(snapshot)))
         recipe: list[Any] = [settings.pretext, settings.options("pretrain")]
         if settings.model.frozen:  # the adapter's axes are centred by class
-            recipe.append(Snapshot.load(open_place(snapshot)).digest("source", "labeled"))
+            recipe.append(Snapshot.load(open_path(snapshot)).digest("source", "labeled"))
         origin = {"recipe": content_key(job.ingredients(step), recipe), "snapshot": keys(snapshot)[0]}
         return _champions(step, origin["recipe"], images) or job.result(step, [recipe, images], origin).uri
 
@@ -37,7 +37,7 @@ def _images(snapshot: Snapshot) -> list[list[str]]:
 def _champions(step: Step, recipe: str, images: list[list[str]]) -> str | None:
     """The champion's pretrained model, if it was made in the same way from mostly the same images."""
     store, plan = step.run.store, step.run.plan
-    status = RunFolder.named(store, plan.champion_run).statuses().get(step.name) if plan.champion_run else None
+    status = RunRecord.named(store, plan.champion_run).statuses().get(step.name) if plan.champion_run else None
     if not status or not status.result or not is_whole(store / status.result):
         return None
     made = read_result((store / status.result).uri)

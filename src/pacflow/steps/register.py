@@ -6,16 +6,16 @@ from pacflow.models.stored import StoredModel
 from pacflow.registry import versions
 from pacflow.runs.candidates import candidate_settings
 from pacflow.runs.step import keys, read_result, running
-from pacflow.store.home import open_place
+from pacflow.store.home import open_path
 
 
 def register(run: str, snapshot: str, baseline: str, adapted: str, evaluation: str) -> str:
     with running(run, "register") as step:
-        plan, evaluated, data = step.run.plan, read_result(evaluation), Snapshot.load(open_place(snapshot))
+        plan, evaluated, data = step.run.plan, read_result(evaluation), Snapshot.load(open_path(snapshot))
         choice = evaluated["choice"]
         is_baseline = choice["model"] == "baseline"
         settings = candidate_settings(plan.settings, evaluated["candidate"])
-        folder = open_place(baseline if is_baseline else adapted)
+        folder = open_path(baseline if is_baseline else adapted)
         tags = {
             "method": settings.method,
             "pretext": settings.pretext,
@@ -28,10 +28,10 @@ def register(run: str, snapshot: str, baseline: str, adapted: str, evaluation: s
         }
         if (own := evaluated["candidates"].get(evaluated["candidate"])) and (found := own["estimate"])["checked"]:
             tags |= {versions.ESTIMATE_LOW: str(found["low"]), versions.ESTIMATE_HIGH: str(found["high"])}
-        model = StoredModel.open(step.run.store, folder).softened(evaluated["softening"])
+        model = StoredModel.open(step.run.store, folder).with_temperature(evaluated["temperature_factor"])
         with ModelFolder(step.run.store, settings.name).editing() as ledger:  # and no two runs take one number
             version, is_new = versions.register(plan.tracked, settings.name, model, folder.name, tags)
-            for record in (ledger.taught[image] for image in data.images("labeled") if image in ledger.taught):
+            for record in (ledger.trained[image] for image in data.images("labeled") if image in ledger.trained):
                 record["versions"] = sorted({*record["versions"], version.number})
         record_file = step.run.place / "registration.json"
         record_file.write_json({"number": version.number, "model_id": version.model_id, "uri": version.uri})

@@ -8,19 +8,19 @@ from pacflow.config.presets import describe_training
 from pacflow.config.request import flatten
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.shards import pixel_shards
-from pacflow.evaluation.report import Findings, render
+from pacflow.evaluation.report import ReportContent, render
 from pacflow.evaluation.summary import gate_metrics, verdict
 from pacflow.runs.candidates import STEPS_OF, candidate_settings, further_steps
 from pacflow.runs.results import Results
 from pacflow.runs.step import running
-from pacflow.store.home import open_place
+from pacflow.store.home import open_path
 
 
 def report(run: str, registration: str, decision: str, page: Path) -> None:
     with running(run, "report") as step:
         folder, plan, results = step.run, step.run.plan, Results(step.run)
-        version, gate = open_place(registration).read_json(), open_place(decision).read_json()
-        findings = Findings(
+        version, gate = open_path(registration).read_json(), open_path(decision).read_json()
+        content = ReportContent(
             name=plan.settings.name,
             recipe=plan.recipe,
             candidates=_candidates(results),
@@ -33,7 +33,7 @@ def report(run: str, registration: str, decision: str, page: Path) -> None:
             gate=gate,
             steps={name: asdict(status) for name, status in results.statuses.items() if name != "report"},
         )
-        html = render(findings, pixel_shards(folder.store, plan.settings.model.stored_size)).encode()
+        html = render(content, pixel_shards(folder.store, plan.settings.model.stored_size)).encode()
         page.write_bytes(html)
         folder.report.write(html)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from pacflow.config.study import Study
 from pacflow.errors import RunError
 from pacflow.evaluation.study_table import Result, StudyTable
-from pacflow.runs.record import RunFolder
+from pacflow.runs.record import RunRecord
 from pacflow.runs.step import Step, running
 from pacflow.runs.transitions import end_run, judge
 from pacflow.steps.close import close
@@ -15,7 +15,7 @@ from pacflow.tracking.runs import TrackedRun
 
 def summarize(job: str, page: Path) -> None:
     try:
-        if (run := RunFolder.of_job(open_store(), job)) and run.cells():
+        if (run := RunRecord.of_job(open_store(), job)) and run.cells():
             with running(run.place.uri, "summarize") as step:
                 _tabulate(step, page)
     finally:
@@ -25,7 +25,7 @@ def summarize(job: str, page: Path) -> None:
 def _tabulate(step: Step, page: Path) -> None:
     run, results, errors = step.run, [], []
     for cell in run.cells():
-        folder = RunFolder.named(run.store, cell["run"])
+        folder = RunRecord.named(run.store, cell["run"])
         ending = folder.ending() or end_run(folder, judge(folder))
         error = "" if ending.status in ("FINISHED", "UNCHANGED") else ending.message
         results.append(

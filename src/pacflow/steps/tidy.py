@@ -4,10 +4,10 @@ from pacflow.config.settings import RetrainSettings
 from pacflow.data.ledger import ModelFolder
 from pacflow.registry.versions import RUN, all_versions
 from pacflow.runs.cleanup import StoreBusy, find_garbage, kept_versions, store_to_itself
-from pacflow.runs.in_use import needs_of
-from pacflow.runs.record import RunFolder
+from pacflow.runs.in_use import in_use_by
+from pacflow.runs.record import RunRecord
 from pacflow.runs.step import running
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 
 _TIDIED = "pacflow.tidied"  # a version's tag: the run whose work has been removed
 
@@ -23,7 +23,7 @@ def tidy(run: str) -> None:
         step.status.state, step.status.note = "skipped" if freed is None else "done", note
 
 
-def _remove_expired_work(store: Place) -> int | None:
+def _remove_expired_work(store: StorePath) -> int | None:
     """Of every name that is retrained: when several are at once, only the last to finish has the store to itself."""
     versions = all_versions()
     rules = {name: _rule(store, name) for name in {version.name for version in versions}}
@@ -35,7 +35,7 @@ def _remove_expired_work(store: Place) -> int | None:
     ]
     if not expired:
         return None
-    garbage = find_garbage(store, versions, kept, among=needs_of(store, expired))
+    garbage = find_garbage(store, versions, kept, among=in_use_by(store, expired))
     for item in garbage:
         item.remove()
     for version in expired:
@@ -43,7 +43,7 @@ def _remove_expired_work(store: Place) -> int | None:
     return sum(item.size for item in garbage)
 
 
-def _rule(store: Place, name: str) -> int:
+def _rule(store: StorePath, name: str) -> int:
     """How many versions the name's last run asked to keep. Only retraining asks."""
-    run = RunFolder.named(store, ModelFolder(store, name).latest.read_json_or({}).get("run", "unknown"))
+    run = RunRecord.named(store, ModelFolder(store, name).latest.read_json_or({}).get("run", "unknown"))
     return run.plan.settings.retrain.keep_versions if run.about.kind == "retrain" else 0

@@ -2,30 +2,30 @@
 
 from pacflow.data.folds import left_out
 from pacflow.data.snapshot import Snapshot
-from pacflow.runs.candidates import STEPS_OF, findings_of, further_steps, result_of, trains_network
-from pacflow.runs.record import RunFolder
+from pacflow.runs.candidates import STEPS_OF, further_steps, result_of, summary_of, trains_network
+from pacflow.runs.record import RunRecord
 from pacflow.runs.step import read_result, running
 from pacflow.runs.training_job import Job, settings_of
-from pacflow.store.home import open_place
+from pacflow.store.home import open_path
 
 
 def train(run: str, name: str, snapshot: str, start: str, metrics: dict[str, float]) -> str:
-    folder = RunFolder(run)
+    folder = RunRecord(run)
     if name in STEPS_OF["network"]:
         if not trains_network(folder) or (name.endswith("-2") and not further_steps(folder, name)):
             return start
-        if folder.plan.standing:
-            earlier = result_of(RunFolder.named(folder.store, folder.plan.champion_run), f"{name}-2", name)
+        if folder.plan.continued:
+            earlier = result_of(RunRecord.named(folder.store, folder.plan.champion_run), f"{name}-2", name)
             start = earlier.uri if earlier else start
     with running(run, name) as step:
         settings = settings_of(step)
         if name == "finetune" and (reason := _why_not_finetune(folder)):
             step.status.state, step.status.note = "skipped", reason
             return start
-        data, before = Snapshot.load(open_place(snapshot)), read_result(start) if start else {}
-        taught = before.get("taught")
+        data, before = Snapshot.load(open_path(snapshot)), read_result(start) if start else {}
+        trained = before.get("trained_on")
         # A replica is no witness for a label that it learnt in an earlier stage.
-        unseen = sorted(set(left_out(data, 0, 1)) - set(taught or ())) if name.startswith("replica") else []
+        unseen = sorted(set(left_out(data, 0, 1)) - set(trained or ())) if name.startswith("replica") else []
         ingredients = [
             settings.method,
             data.digest("source", "labeled", "validation"),
@@ -34,9 +34,9 @@ def train(run: str, name: str, snapshot: str, start: str, metrics: dict[str, flo
             settings.auxiliary,
             settings.pretrain.model_dump() if "rotation" in settings.auxiliary else None,
         ]
-        job = Job("finetune" if name == "finetune" else "train", snapshot, start, taught is not None, unseen)
+        job = Job("finetune" if name == "finetune" else "train", snapshot, start, trained is not None, unseen)
         steps = before.get("steps", 0) + settings.train.steps
-        notes = {"taught": sorted(set(data.images("labeled")) - set(unseen)), "left_out": unseen, "steps": steps}
+        notes = {"trained_on": sorted(set(data.images("labeled")) - set(unseen)), "left_out": unseen, "steps": steps}
         model = job.result(step, ingredients, notes).uri
         result = read_result(model)
         metrics.update(result["history"][-1])
@@ -45,10 +45,10 @@ def train(run: str, name: str, snapshot: str, start: str, metrics: dict[str, flo
         return model
 
 
-def _why_not_finetune(run: RunFolder) -> str | None:
+def _why_not_finetune(run: RunRecord) -> str | None:
     settings = run.plan.settings
     if not settings.finetune.steps:
         return "the backbone stays frozen" if settings.model.frozen else "the backbone is trained already"
-    if findings_of(run, "shortlist").get("further_steps", {}).get("network", 0) > settings.network.more_steps:
+    if summary_of(run, "shortlist").get("further_steps", {}).get("network", 0) > settings.network.more_steps:
         return "the network leads clearly"
     return None

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from pacflow.store.files import absolute
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 from pacflow.store.s3 import S3Files
 
 
@@ -13,12 +13,12 @@ def home() -> Path:
     return Path(absolute(os.environ.get("PACFLOW_HOME") or "pacflow-home"))
 
 
-def open_place(uri: str) -> Place:
-    return Place(_files(home()), absolute(uri))
+def open_path(uri: str) -> StorePath:
+    return StorePath(_files(home()), absolute(uri))
 
 
-def open_store() -> Place:
-    return open_place(os.environ.get("PACFLOW_STORE") or str(home() / "store"))
+def open_store() -> StorePath:
+    return open_path(os.environ.get("PACFLOW_STORE") or str(home() / "store"))
 
 
 @cache

@@ -1,4 +1,4 @@
-"""A place for pacflow's own files, in which results are named by what they were made from."""
+"""Paths in the store, and the keys that name results by what they were made from."""
 
 import hashlib
 import json
@@ -22,14 +22,14 @@ def fraction(*ingredients: Any) -> float:
 
 
 @dataclass(frozen=True)
-class Place:
+class StorePath:
     """A file or folder in the store. Like a `Path`, it is extended with `/`."""
 
     files: Files
     uri: str
 
-    def __truediv__(self, name: str) -> "Place":
-        return Place(self.files, f"{self.uri}/{name}")
+    def __truediv__(self, name: str) -> "StorePath":
+        return StorePath(self.files, f"{self.uri}/{name}")
 
     @property
     def name(self) -> str:
@@ -38,10 +38,10 @@ class Place:
     def exists(self) -> bool:
         return self.files.stat(self.uri) is not None
 
-    def walk(self) -> list["Place"]:
-        return [Place(self.files, file.uri) for file in self.files.walk(self.uri)]
+    def walk(self) -> list["StorePath"]:
+        return [StorePath(self.files, file.uri) for file in self.files.walk(self.uri)]
 
-    def children(self) -> list["Place"]:
+    def children(self) -> list["StorePath"]:
         return [self / name.rstrip("/") for name in self.files.children(self.uri)]
 
     def lock(self, waiting: Callable[[], None] = lambda: None) -> AbstractContextManager[None]:

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from pacflow.data.snapshot import Role, Snapshot
 from pacflow.data.views import DRAWS, View, to_device
-from pacflow.methods.objective import Batch, Drawn, Stream
-from pacflow.training import process_group as team
+from pacflow.methods.objective import Batch, Stream, StreamBatch
+from pacflow.training import process_group
 
 
 class Pool(NamedTuple):
@@ -20,7 +20,7 @@ class Pool(NamedTuple):
     labels: np.ndarray
 
 
-class Order(NamedTuple):
+class ViewRequest(NamedTuple):
     """Some of a stream's images, in one view."""
 
     stream: Stream
@@ -41,7 +41,7 @@ def rows_at(step: int, size: int, count: int, *seed: int) -> np.ndarray:
     return np.concatenate([rows, _shuffled(count, *seed, epoch + 1)[: size - len(rows)]]) if len(rows) < size else rows
 
 
-class Feed:
+class BatchSource:
     """Chooses the images. A subclass turns them into the network's inputs."""
 
     sweep_size = 32
@@ -50,7 +50,7 @@ class Feed:
         self.snapshot, self.seed, self.device = snapshot.without_answers(), seed, device
         self._pools: dict[tuple, Pool] = {}
 
-    def inputs(self, orders: list[Order]) -> list[Tensor]:
+    def inputs(self, requests: list[ViewRequest]) -> list[Tensor]:
         raise NotImplementedError
 
     def limit(self, views: tuple[View, ...]) -> int | None:
@@ -67,22 +67,24 @@ class Feed:
         return self._pools[key]
 
     def batch(self, streams: dict[str, Stream], step: int) -> Batch:
-        chosen, orders = {}, []
+        chosen, requests = {}, []
         for name, stream in streams.items():
             pool, seed = self.pool(stream), (self.seed, zlib.crc32(name.encode()))
             if total := min(stream.size, len(pool.images)):
-                own = team.share(total)
+                own = process_group.share(total)
                 rows = rows_at(step, total, len(pool.images), *seed, 0)[own]
                 draws = np.random.default_rng((*seed, 1, step)).random((len(stream.views), total, DRAWS))[:, own]
-                orders += [Order(stream, pool.images[rows], *view) for view in zip(stream.views, draws, strict=True)]
+                requests += [
+                    ViewRequest(stream, pool.images[rows], *view) for view in zip(stream.views, draws, strict=True)
+                ]
                 chosen[name] = to_device(pool.labels[rows], self.device), to_device(rows, self.device), total
-        inputs = iter(self.inputs(orders))
-        return {name: Drawn([next(inputs) for _ in streams[name].views], *rest) for name, rest in chosen.items()}
+        inputs = iter(self.inputs(requests))
+        return {name: StreamBatch([next(inputs) for _ in streams[name].views], *rest) for name, rest in chosen.items()}
 
     def sweep(self, role: Role) -> tuple[Iterator[Tensor], Tensor]:
         """All of a role's images in the plain view, in batches, and their labels."""
         stream = Stream((role,), self.sweep_size, ("plain",))
         pool, no_draws = self.pool(stream), np.empty((0, DRAWS))
         parts = (pool.images[start : start + stream.size] for start in range(0, len(pool.images), stream.size))
-        batches = (self.inputs([Order(stream, images, "plain", no_draws)])[0] for images in parts)
+        batches = (self.inputs([ViewRequest(stream, images, "plain", no_draws)])[0] for images in parts)
         return batches, to_device(pool.labels, self.device)

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-Labelled = tuple[Tensor, Tensor]  # features [N, width] and their classes [N]
+Labeled = tuple[Tensor, Tensor]  # features [N, width] and their classes [N]
 
 
 def class_means(features: Tensor, labels: Tensor) -> dict[int, Tensor]:
@@ -18,7 +18,7 @@ def centre(features: Tensor, labels: Tensor) -> Tensor:
     return weights @ features / weights.sum()
 
 
-def domain_gap(source: Labelled, labeled: Labelled, target: Tensor) -> Tensor | float:
+def domain_gap(source: Labeled, labeled: Labeled, target: Tensor) -> Tensor | float:
     """From a class's source images to its labelled target ones, averaged over classes. The gap between the domains'
     own means would also hold the difference in how common each class is, so it serves only for want of labels."""
     starts, ends = class_means(*source), class_means(*labeled)
@@ -32,13 +32,13 @@ def domain_gap(source: Labelled, labeled: Labelled, target: Tensor) -> Tensor | 
     return gap * (1 - torch.stack(scatter).mean() / len(shared) / (gap.square().sum() + 1e-12)).clamp(min=0)
 
 
-def guess_classes(target: Tensor, domains: list[Labelled]) -> Tensor:
+def guess_classes(target: Tensor, domains: list[Labeled]) -> Tensor:
     """The nearest class, seen from amid the classes."""
     origin = torch.stack([mean for domain in domains for mean in class_means(*domain).values()]).mean(dim=0)
     return nearest_classes(target - origin, [(features - origin, labels) for features, labels in domains])
 
 
-def nearest_classes(features: Tensor, domains: list[Labelled]) -> Tensor:
+def nearest_classes(features: Tensor, domains: list[Labeled]) -> Tensor:
     """The nearest class mean by cosine, with each domain counting equally."""
     means = [class_means(*domain) for domain in domains]
     classes = sorted(set().union(*means))

@@ -1,5 +1,5 @@
-"""Recording a step once and replaying it. Launching its thousands of small kernels from Python takes longer than a
-fast GPU needs to run them."""
+"""A training step as a CUDA graph, captured once and replayed. Launching its thousands of small kernels from Python
+takes longer than a fast GPU needs to run them."""
 
 import logging
 from collections.abc import Callable
@@ -18,7 +18,7 @@ Record = Callable[[Update, Batch], Recording]
 _WARM_UP = 3  # plain steps first, in which cuDNN chooses its kernels and the optimiser makes its state
 
 
-class Replay:
+class GraphedUpdate:
     def __init__(self, update: Update, record: Record | None) -> None:
         self.update, self.record = update, record
         self.forget()

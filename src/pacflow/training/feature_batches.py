@@ -18,13 +18,13 @@ from pacflow.methods.objective import Stream
 from pacflow.models.features import FeatureCache
 from pacflow.standalone.classifier import Adapter, Classifier
 from pacflow.training.axes import fit_axes
-from pacflow.training.batch_source import Feed, Order
+from pacflow.training.batch_source import BatchSource, ViewRequest
 from pacflow.training.centring import centre, domain_gap, guess_classes
 
 _AXES_IMAGES = 8192
 
 
-class FeatureFeed(Feed):
+class FeatureBatches(BatchSource):
     sweep_size = 4096
 
     def __init__(self, snapshot: Snapshot, cache: FeatureCache, settings: Settings) -> None:
@@ -34,9 +34,9 @@ class FeatureFeed(Feed):
         images = list(dict.fromkeys(snapshot.images("source", *target_roles, "validation")))
         self._rows = {image: row for row, image in enumerate(images)}
         self._plain = cache.features(images).to(self.device)
-        self._turns: dict[tuple[Role, ...], dict[str, Tensor]] = {}
+        self._rotations: dict[tuple[Role, ...], dict[str, Tensor]] = {}
 
-        source, labeled = self._labelled("source"), self._labelled("labeled")
+        source, labeled = self._labeled("source"), self._labeled("labeled")
         self._source_shift: Tensor | float = 0.0
         if settings.adapts:
             self._reference = self._take(sorted(snapshot.images(*target_roles)))
@@ -61,7 +61,7 @@ class FeatureFeed(Feed):
         """Each class's mean direction, from labelled images alone, with both domains counting equally."""
         adapter, prototypes = classifier.adapter, classifier.prototypes
         if isinstance(adapter, Adapter) and prototypes is not None:
-            (source, source_labels), labeled = self._labelled("source"), self._labelled("labeled")
+            (source, source_labels), labeled = self._labeled("source"), self._labeled("labeled")
             for features, labels in (source + self._source_shift, source_labels), labeled:
                 sums = torch.zeros_like(prototypes).index_add_(0, labels, F.normalize(adapter.on_axes(features)))
                 prototypes += F.normalize(sums)
@@ -69,18 +69,20 @@ class FeatureFeed(Feed):
             prototypes /= classifier.familiarity(self._reference).median().clamp(min=0.05)
 
     def limit(self, views: tuple[View, ...]) -> int | None:
-        return self._settings.frozen.rotated_images if "turns" in views else None
+        return self._settings.frozen.rotated_images if "rotations" in views else None
 
-    def inputs(self, orders: list[Order]) -> list[Tensor]:
-        return [self._view(*order) + (self._source_shift if "source" in order.stream.roles else 0) for order in orders]
+    def inputs(self, requests: list[ViewRequest]) -> list[Tensor]:
+        return [
+            self._view(*order) + (self._source_shift if "source" in order.stream.roles else 0) for order in requests
+        ]
 
     def _view(self, stream: Stream, images: np.ndarray, view: View, draws: np.ndarray) -> Tensor:
-        if view == "turns":
-            if stream.roles not in self._turns:
+        if view == "rotations":
+            if stream.roles not in self._rotations:
                 pool = list(self.pool(stream).images)
-                turns = self._cache.features(pool, "turns", self._settings.augment).to(self.device)
-                self._turns[stream.roles] = dict(zip(pool, turns, strict=True))
-            return torch.stack([self._turns[stream.roles][image] for image in images])
+                turns = self._cache.features(pool, "rotations", self._settings.augment).to(self.device)
+                self._rotations[stream.roles] = dict(zip(pool, turns, strict=True))
+            return torch.stack([self._rotations[stream.roles][image] for image in images])
         features = self._take(list(images))
         if view in ("strong", "zoomed"):
             features += self._pick(self._changes, draws[:, 0])
@@ -96,7 +98,7 @@ class FeatureFeed(Feed):
         changes = self._cache.features(donors, "moved", self._settings.augment).to(self.device) - self._take(donors)
         return changes - changes.mean(dim=0)
 
-    def _labelled(self, role: Role) -> tuple[Tensor, Tensor]:
+    def _labeled(self, role: Role) -> tuple[Tensor, Tensor]:
         labels = np.array(self.snapshot.numbers(self.snapshot.of(role)), dtype=np.int64)
         return self._take(self.snapshot.images(role)), to_device(labels, self.device)
 

@@ -1,4 +1,4 @@
-"""From settings and a snapshot to a stored model: assemble the network and its feed, run the loop, save."""
+"""From settings and a snapshot to a stored model: assemble the network and its batches, run the loop, save."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -15,31 +15,31 @@ from pacflow.models.hardware import choose_device, keep_freed_memory
 from pacflow.models.stored import StoredModel, backbone_file, save_backbone, serialize
 from pacflow.standalone.classifier import Adapter, Classifier
 from pacflow.standalone.spec import CLASSIFIER_FILE, SPEC_FILE, BackboneSpec, ModelSpec
-from pacflow.store.path import Place
-from pacflow.training import process_group as team
-from pacflow.training.batch_source import Feed
-from pacflow.training.feature_batches import FeatureFeed
-from pacflow.training.loop import Loop, Watchers
-from pacflow.training.pixel_batches import PixelFeed
+from pacflow.store.path import StorePath
+from pacflow.training import process_group
+from pacflow.training.batch_source import BatchSource
+from pacflow.training.feature_batches import FeatureBatches
+from pacflow.training.loop import Callbacks, Loop
+from pacflow.training.pixel_batches import PixelBatches
 
 
 @dataclass(frozen=True)
 class Fitting:
-    store: Place
+    store: StorePath
     settings: Settings
     snapshot: Snapshot
     stage: Stage
     start: BackboneSpec | StoredModel  # the starting weights, or what the previous stage made of them
     continues: bool = False  # with the previous stage's head too
 
-    def run(self, output: Place, watchers: Watchers) -> dict[str, Any]:
-        """Write the model's files to `output`, and return an account of its training. Only a team's first writes."""
-        settings, writes = self.settings, team.rank() == 0
-        loop, spec, classifier = self.assemble(watchers)
+    def run(self, output: StorePath, callbacks: Callbacks) -> dict[str, Any]:
+        """Write the model's files to `output`, and return an account of its training. Only rank 0 writes."""
+        settings, writes = self.settings, process_group.rank() == 0
+        loop, spec, classifier = self.assemble(callbacks)
         validates = writes and self.stage != "pretrain" and self.snapshot.of("validation")
         validate_every = getattr(settings, self.stage).validate_every if validates else None
         checkpoint = output / "checkpoint.safetensors"
-        loop.run(checkpoint, settings.checkpoint_seconds, validate_every, watchers if writes else Watchers())
+        loop.run(checkpoint, settings.checkpoint_seconds, validate_every, callbacks if writes else Callbacks())
         if not writes:
             return {}
         if settings.trains_backbone(self.stage):
@@ -50,7 +50,7 @@ class Fitting:
         checkpoint.delete()
         return {"history": loop.state.history, "best_step": loop.state.best_step}
 
-    def assemble(self, watchers: Watchers) -> tuple[Loop, ModelSpec, Classifier]:
+    def assemble(self, callbacks: Callbacks) -> tuple[Loop, ModelSpec, Classifier]:
         settings = self.settings.finetuning() if self.stage == "finetune" else self.settings
         model, device = settings.model, choose_device(settings.gpus)
         previous = self.start if isinstance(self.start, StoredModel) else None
@@ -70,22 +70,22 @@ class Fitting:
             classifier.get_submodule(kept).load_state_dict(previous.classifier().get_submodule(kept).state_dict())
 
         features: nn.Module = classifier.adapter
-        feed: Feed
+        batches: BatchSource
         if settings.trains_backbone(self.stage):
             keep_freed_memory()
             network = load_backbone(backbone, weights, device)
             if self.stage == "finetune":
                 _freeze_all_but(network, settings.finetune.share)
             features = nn.Sequential(network, features)
-            feed = PixelFeed(self.snapshot, pixel_shards(self.store, backbone.stored_size), settings, device)
+            batches = PixelBatches(self.snapshot, pixel_shards(self.store, backbone.stored_size), settings, device)
         else:
-            cache = FeatureCache(self.store, backbone, weights, device, watchers.progress)
-            feed = FeatureFeed(self.snapshot, cache, settings)
+            cache = FeatureCache(self.store, backbone, weights, device, callbacks.progress)
+            batches = FeatureBatches(self.snapshot, cache, settings)
             if isinstance(features, Adapter) and not previous:
-                feed.fit_axes(features)
-            feed.fit_prototypes(classifier)
+                batches.fit_axes(features)
+            batches.fit_prototypes(classifier)
         objective = (pretext or build_method)(features, classifier.head, settings)
-        return Loop(objective, feed, settings.pretrain if pretext else settings.train), spec, classifier
+        return Loop(objective, batches, settings.pretrain if pretext else settings.train), spec, classifier
 
 
 def _freeze_all_but(network: nn.Module, share: float) -> None:

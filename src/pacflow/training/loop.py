@@ -13,10 +13,10 @@ from pacflow.errors import RunError
 from pacflow.methods.objective import Batch, Objective
 from pacflow.models.hardware import half_precision, mixed_precision
 from pacflow.progress import Progress, silent
-from pacflow.store.path import Place
-from pacflow.training import process_group as team
-from pacflow.training.batch_source import Feed
-from pacflow.training.cuda_graph import Replay, record_cuda_graph
+from pacflow.store.path import StorePath
+from pacflow.training import process_group
+from pacflow.training.batch_source import BatchSource
+from pacflow.training.cuda_graph import GraphedUpdate, record_cuda_graph
 from pacflow.training.meter import Meter
 from pacflow.training.optimization import build_optimizer, set_rates
 from pacflow.training.state import TrainingState
@@ -26,23 +26,25 @@ _LONGEST_GAP = 100  # steps between points
 
 
 @dataclass(frozen=True)
-class Watchers:
+class Callbacks:
     progress: Progress = silent
     curve: Callable[[list[dict[str, float]]], None] = lambda history: None
 
 
 class Loop:
-    def __init__(self, objective: Objective, feed: Feed, settings: LoopSettings) -> None:
-        self.objective, self.feed, self.settings = objective.to(feed.device).train(), feed, settings
+    def __init__(self, objective: Objective, batches: BatchSource, settings: LoopSettings) -> None:
+        self.objective, self.batches, self.settings = objective.to(batches.device).train(), batches, settings
         self.streams = objective.streams()
-        scaler = torch.amp.GradScaler(feed.device.type, enabled=half_precision(feed.device) == torch.float16)
+        scaler = torch.amp.GradScaler(batches.device.type, enabled=half_precision(batches.device) == torch.float16)
         self.state = TrainingState(objective, build_optimizer(objective, settings), scaler)
         self.meter = Meter()
         # Older GPUs need loss scaling, whose bookkeeping runs in Python.
-        records = objective.settings.cuda_graphs and half_precision(feed.device) == torch.bfloat16
-        self.replay = Replay(self.update, record_cuda_graph if records else None)
+        records = objective.settings.cuda_graphs and half_precision(batches.device) == torch.bfloat16
+        self.graphed = GraphedUpdate(self.update, record_cuda_graph if records else None)
 
-    def run(self, checkpoint: Place, checkpoint_seconds: float, validate_every: int | None, watchers: Watchers) -> None:
+    def run(
+        self, checkpoint: StorePath, checkpoint_seconds: float, validate_every: int | None, callbacks: Callbacks
+    ) -> None:
         """Train to the end, from the checkpoint if there is one. With validation, the best weights are kept."""
         state, steps = self.state, self.settings.steps
         if checkpoint.exists():
@@ -51,16 +53,16 @@ class Loop:
         saved = time.monotonic()
         while state.step < steps:
             self.step()
-            watchers.progress("training", state.step, steps)
+            callbacks.progress("training", state.step, steps)
             validating = validate_every and (state.step % validate_every == 0 or state.step == steps)
-            saving = time.monotonic() - saved >= checkpoint_seconds and state.step < steps and team.rank() == 0
+            saving = time.monotonic() - saved >= checkpoint_seconds and state.step < steps and process_group.rank() == 0
             if validating or saving or state.step % point_every == 0 or state.step == steps:
                 point = self.meter.read(state.step) | {"learning_rate": state.optimizer.param_groups[0]["lr"].item()}
                 if validating:
                     point["validation_accuracy"] = self._validate()
                     state.keep_if_best(point["validation_accuracy"])
                 state.history.append(point)
-                watchers.curve(state.history)
+                callbacks.curve(state.history)
                 if saving:
                     self._require_finite_weights()
                     state.save(checkpoint)
@@ -71,18 +73,20 @@ class Loop:
         self._require_finite_weights()
 
     def step(self) -> None:
-        state, device = self.state, self.feed.device
+        state, device = self.state, self.batches.device
         with torch.no_grad():
             if self.objective.before_step(state.step, self._sweep):
-                self.replay.forget()
+                self.graphed.forget()
         asked = time.perf_counter()
-        batch = self.feed.batch(self.streams, state.step)
+        batch = self.batches.batch(self.streams, state.step)
         self.meter.add_batch(sum(drawn.total for drawn in batch.values()), time.perf_counter() - asked)
         # Dropout too follows from the seed and the step.
         generator = torch.cuda.default_generators[device.index] if device.type == "cuda" else torch.default_generator
-        generator.manual_seed(((self.feed.seed * 0x9E3779B1 + state.step) * team.size() + team.rank()) % 2**32)
+        generator.manual_seed(
+            ((self.batches.seed * 0x9E3779B1 + state.step) * process_group.size() + process_group.rank()) % 2**32
+        )
         set_rates(state.optimizer, self.objective.scheduled_step(state.step), self.settings)
-        for name, value in self.replay(batch).items():
+        for name, value in self.graphed(batch).items():
             self.meter.add(name, value)
         state.step += 1
 
@@ -93,7 +97,7 @@ class Loop:
             optimizer.zero_grad()
             terms = phase(batch)
             while True:
-                with mixed_precision(self.feed.device):
+                with mixed_precision(self.batches.device):
                     term = next(terms, None)
                 if term is None:
                     break
@@ -101,17 +105,17 @@ class Loop:
                 logged[name] = value.detach()
                 if value.requires_grad:
                     scaler.scale(value).backward()
-            team.average_gradients(self.objective)
+            process_group.average_gradients(self.objective)
             scaler.step(optimizer)
             scaler.update()
         return logged
 
     @torch.no_grad()
     def _sweep(self, role: Role) -> tuple[Tensor, Tensor]:
-        batches, labels = self.feed.sweep(role)
+        parts, labels = self.batches.sweep(role)
         self.objective.eval()
-        with mixed_precision(self.feed.device):
-            features = [self.objective.features(inputs).float() for inputs in batches]
+        with mixed_precision(self.batches.device):
+            features = [self.objective.features(inputs).float() for inputs in parts]
         self.objective.train()
         return torch.cat(features) if features else labels.float(), labels
 

@@ -8,13 +8,13 @@ from pacflow.config.settings import Settings
 from pacflow.data.shards import Shards
 from pacflow.data.snapshot import TRAINING_ROLES, Snapshot
 from pacflow.data.views import as_batch, make_view, to_device
-from pacflow.training.batch_source import Feed, Order
+from pacflow.training.batch_source import BatchSource, ViewRequest
 
 _CPU_BYTES = 256 * 2**20
 _GPU_SHARE = 0.4
 
 
-class PixelFeed(Feed):
+class PixelBatches(BatchSource):
     """Keeps the images on the device when they fit, and reads each batch from the shards when they do not."""
 
     def __init__(self, snapshot: Snapshot, shards: Shards, settings: Settings, device: torch.device) -> None:
@@ -30,16 +30,16 @@ class PixelFeed(Feed):
             for start in range(0, len(images), 256):
                 self._resident[start : start + 256] = as_batch(shards.take(images[start : start + 256]), device)
 
-    def inputs(self, orders: list[Order]) -> list[Tensor]:
+    def inputs(self, requests: list[ViewRequest]) -> list[Tensor]:
         """Every stream's images of one view are augmented together: the cost is mostly per operation, not per image."""
         size, augment = self._settings.model.image_size, self._settings.augment
         made = {}
-        for view in dict.fromkeys(order.view for order in orders):
-            alike = [order for order in orders if order.view == view]
+        for view in dict.fromkeys(order.view for order in requests):
+            alike = [order for order in requests if order.view == view]
             pixels = self._pixels([image for order in alike for image in order.images])
             views = make_view(pixels, view, np.concatenate([order.draws for order in alike]), size, augment)
             made[view] = iter(views.split([len(order.images) for order in alike]))
-        return [next(made[order.view]) for order in orders]
+        return [next(made[order.view]) for order in requests]
 
     def _pixels(self, images: list[str]) -> Tensor:
         if self._resident is None:

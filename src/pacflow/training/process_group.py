@@ -1,4 +1,4 @@
-"""Several processes, one a GPU, that share each step's batch. Outside torchrun the team is this process alone."""
+"""Several processes, one a GPU, that share each step's batch. Outside torchrun the group is this process alone."""
 
 import os
 from collections.abc import Iterator

@@ -13,7 +13,7 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from pacflow.errors import RunError
-from pacflow.store.path import Place
+from pacflow.store.path import StorePath
 
 FORMAT = 1
 _PLAIN_FIELDS = ("step", "history", "best_step", "best_accuracy")
@@ -39,7 +39,7 @@ class TrainingState:
             self.best_step, self.best_accuracy = self.step, accuracy
             self.best_weights = {name: value.clone() for name, value in self.module.state_dict().items()}
 
-    def save(self, checkpoint: Place) -> None:
+    def save(self, checkpoint: StorePath) -> None:
         groups = {"module": self.module.state_dict(), "best": self.best_weights}
         groups |= {str(number): slots for number, slots in self.optimizer.state_dict()["state"].items()}
         tensors = {
@@ -53,7 +53,7 @@ class TrainingState:
             save_file(tensors, Path(folder, "state"), {"state": json.dumps(record)})
             checkpoint.upload(Path(folder, "state"))
 
-    def restore(self, checkpoint: Place) -> None:
+    def restore(self, checkpoint: StorePath) -> None:
         groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
         try:
             with safe_open(checkpoint.fetch(), "pt") as file:

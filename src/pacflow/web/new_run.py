@@ -10,7 +10,7 @@ from fastapi import APIRouter, Response
 from pacflow.api.checking import DataCheck, check_data
 from pacflow.api.demo import demo_options
 from pacflow.api.requests import build_request
-from pacflow.config.request import Tree, as_assignments, fields
+from pacflow.config.request import SettingsDict, as_assignments, fields
 from pacflow.errors import UserError
 from pacflow.web.site import Fields, Site, ThisSite
 from pacflow.web.waiting import Watched
@@ -42,7 +42,7 @@ _ADVANCED = _advanced()
 _KEYS = [*_OPTIONS, *(setting.key for section in _ADVANCED.values() for setting in section)]
 
 
-def command_line(request: Tree, program: str) -> str:
+def command_line(request: SettingsDict, program: str) -> str:
     words = ["pacflow", program]
     for assignment in as_assignments(request):
         key, _, value = assignment.partition("=")

@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse
 
 from pacflow.errors import UserError
 from pacflow.launch.local import log_file
-from pacflow.runs.record import TRAINING_STEPS, About, Ending, RunFolder, StepStatus
+from pacflow.runs.record import TRAINING_STEPS, About, Ending, RunRecord, StepStatus
 from pacflow.store.home import open_store
 from pacflow.tracking.connection import without_credentials
 from pacflow.web.site import ThisSite, go_to
@@ -45,15 +45,15 @@ class Curve(NamedTuple):
     step: int
 
 
-def _see(run: RunFolder, with_steps: bool = False) -> Seen:
+def _see(run: RunRecord, with_steps: bool = False) -> Seen:
     ending = run.ending()
     steps = run.statuses() if with_steps or not ending else {}
     state = _STATES[ending.status] if ending else "running" if steps else "queued"
     return Seen(run.id, run.about, state, ending, run.outcome.read_json_or({}) if ending else {}, steps)
 
 
-def _find(job: str) -> RunFolder:
-    if run := RunFolder.of_job(open_store(), job):
+def _find(job: str) -> RunRecord:
+    if run := RunRecord.of_job(open_store(), job):
         return run
     raise HTTPException(404, f"There is no run {job}.")
 
@@ -62,13 +62,13 @@ def _find(job: str) -> RunFolder:
 def listing(site: ThisSite, page: Annotated[int, Query(ge=1)] = 1) -> Response:
     folders = (open_store() / "runs").children()[::-1]
     with ThreadPoolExecutor(16) as pool:
-        runs = list(pool.map(lambda folder: _see(RunFolder(folder.uri)), folders[(page - 1) * _PAGE : page * _PAGE]))
+        runs = list(pool.map(lambda folder: _see(RunRecord(folder.uri)), folders[(page - 1) * _PAGE : page * _PAGE]))
     return site.page("runs", runs=runs, page=page, has_older=len(folders) > page * _PAGE)
 
 
 @routes.get("/{job}")
 def one(site: ThisSite, job: Job) -> Response:
-    if site.kubeflow and not RunFolder.of_job(open_store(), job):
+    if site.kubeflow and not RunRecord.of_job(open_store(), job):
         from pacflow.launch.submission import state_of
 
         return site.page("waiting", job=job, state=state_of(site.kubeflow, job))
@@ -80,7 +80,7 @@ def one(site: ThisSite, job: Job) -> Response:
     )
 
 
-def _curves(run: RunFolder, step: str, status: StepStatus) -> list[Curve]:
+def _curves(run: RunRecord, step: str, status: StepStatus) -> list[Curve]:
     history = status.curve
     if status.result and step in TRAINING_STEPS:  # it is whole, unless gc has taken it
         history = (run.store / status.result / "result.json").read_json_or({}).get("history", history)
@@ -95,7 +95,7 @@ def _curves(run: RunFolder, step: str, status: StepStatus) -> list[Curve]:
     return curves
 
 
-def _log(run: RunFolder) -> str:
+def _log(run: RunRecord) -> str:
     if not log_file(run).exists():
         return ""
     with log_file(run).open("rb") as file:

@@ -12,10 +12,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pacflow.api.requests import check_request
 from pacflow.cli.display import clock
-from pacflow.config.request import Tree, overlay
+from pacflow.config.request import SettingsDict, overlay
 from pacflow.data.confinement import Confined
 from pacflow.launch.queue import enqueue
-from pacflow.runs.record import Kind, RunFolder
+from pacflow.runs.record import Kind, RunRecord
 from pacflow.store.home import open_store
 
 if TYPE_CHECKING:
@@ -48,17 +48,17 @@ class Site:
 
         return Kubeflow(self.host, self.namespace)
 
-    def confine(self, request: Tree) -> Tree:
+    def confine(self, request: SettingsDict) -> SettingsDict:
         """The run itself keeps to the roots, since its folders may change before it starts."""
         return overlay(request, {"data": {"confined_to": self.roots}})
 
-    def start(self, kind: Kind, request: Tree) -> RedirectResponse:
+    def start(self, kind: Kind, request: SettingsDict) -> RedirectResponse:
         check_request(kind, request := self.confine(request))
         if self.kubeflow:
             from pacflow.launch.submission import submit
 
             return go_to(f"/runs/{submit(self.kubeflow, kind, request, {}).job}")
-        enqueue(run := RunFolder.create(open_store(), request, kind))
+        enqueue(run := RunRecord.create(open_store(), request, kind))
         return go_to(f"/runs/{run.id}")
 
     def page(self, template: str, status: int = 200, **values: Any) -> HTMLResponse:
