@@ -16,13 +16,13 @@ from pacflow.config.auto import Sizes
 from pacflow.config.presets import resolve
 from pacflow.data.snapshot import Snapshot
 from pacflow.models.features import FeatureCache
-from pacflow.models.stored import backbone_file
+from pacflow.store import layout
 from pacflow.store.home import open_store
 from pacflow.training.fitting import Fitting
 
 
 def alike(job: Fitting, draws: np.random.Generator) -> list[str]:
-    cache = FeatureCache(job.store, job.start, backbone_file(job.store, job.start.weights_key), DEVICE)
+    cache = FeatureCache(job.store, job.start, layout.backbone(job.store, job.start.weights_key), DEVICE)
     classes, source = job.snapshot.classes, job.snapshot.of("source")
     features, labels = cache.features(job.snapshot.images("source")).numpy(), np.array(job.snapshot.numbers(source))
     likeness = cosine_similarity([features[labels == k].mean(axis=0) for k in range(len(classes))])

@@ -14,8 +14,8 @@ from pacflow.evaluation.ranking import rank
 from pacflow.evaluation.replicas import trained_replicas, weigh
 from pacflow.models.hardware import choose_device
 from pacflow.models.inference import Inference
-from pacflow.models.starting import starting_key
-from pacflow.models.stored import StoredModel, starting_backbone
+from pacflow.models.starting import starting_backbone, starting_key
+from pacflow.models.stored import StoredModel
 from pacflow.progress import silent
 from pacflow.store.home import open_path
 from pacflow.store.path import StorePath

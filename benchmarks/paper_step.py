@@ -24,7 +24,7 @@ import torch
 from library import DEVICE, fitting
 
 from pacflow.models.features import FeatureCache
-from pacflow.models.stored import backbone_file
+from pacflow.store import layout
 from pacflow.store.files import Files
 from pacflow.store.path import StorePath
 from pacflow.training.fitting import Fitting
@@ -85,7 +85,7 @@ if __name__ == "__main__":
         if ON_GPU:
             more = {"cosine_with_float32": check(job)}
             more["rotation_seconds"] = seconds_each(replace(job, stage="pretrain").assemble(Callbacks())[0].step)
-            cache = FeatureCache(job.store, job.start, backbone_file(job.store, job.start.weights_key), DEVICE)
+            cache = FeatureCache(job.store, job.start, layout.backbone(job.store, job.start.weights_key), DEVICE)
             cache.features(job.snapshot.images("source"))
             images = job.snapshot.images("unlabeled")
             more["images_per_second"] = len(images) / seconds_each(lambda: cache.features(images), 0, 1)

@@ -12,7 +12,7 @@ from kfp.local import subprocess_task_handler
 from typer.testing import CliRunner
 
 from pacflow.cli.main import app
-from pacflow.launch import forking
+from pacflow.launch.kfp_overrides import execute
 from pacflow.pipelines import graphs
 from pacflow.tracking import connection
 
@@ -21,9 +21,8 @@ dsl.PipelineTask._ensure_container_spec_exists = lambda self: None
 
 
 def _step(full_command, env_vars=None):
-    _, _, source, *arguments = full_command[full_command.index("-ec") :]
     try:
-        forking._execute(source, arguments)
+        execute(full_command)
     except SystemExit:
         return 1
     finally:
@@ -33,7 +32,7 @@ def _step(full_command, env_vars=None):
 
 @contextmanager
 def at_home(home, env=None):
-    def execute(run, watch, image):
+    def run_graph(run, watch, image):
         local.init(local.SubprocessRunner(use_venv=False), f"{home}/kfp", f"{home}/workspace", raise_on_error=False)
         kind = run.about.kind
         with redirect_stdout(StringIO()):
@@ -47,7 +46,7 @@ def at_home(home, env=None):
         connection._client.cache_clear()
         patch.setattr(sys, "argv", ["pacflow"])
         patch.setattr(subprocess_task_handler, "run_local_subprocess", _step)
-        patch.setattr("pacflow.launch.local._execute", execute)
+        patch.setattr("pacflow.launch.local._execute", run_graph)
         try:
             yield home
         finally:

@@ -23,8 +23,7 @@ from pacflow.config.presets import resolve
 from pacflow.config.request import nest
 from pacflow.data.inputs import list_inputs
 from pacflow.data.preparation import prepare
-from pacflow.models.starting import starting_key
-from pacflow.models.stored import starting_backbone
+from pacflow.models.starting import starting_backbone, starting_key
 from pacflow.training.fitting import Fitting
 
 CLASSES = ("letter_ell", "letter_tee", "triangle")

@@ -11,7 +11,6 @@ from safetensors.torch import save_file
 from samples import CLASSES, inputs, options, save, shape, states
 
 from pacflow.errors import UserError
-from pacflow.runs.candidates import summary_of
 from pacflow.runs.record import RunRecord
 from pacflow.standalone.backbone import build_architecture
 
@@ -40,7 +39,7 @@ def test_the_network_wins_where_frozen_features_say_nothing_and_retraining_goes_
     found = call_json("retrain", *options(BOTH | STEPS | inputs(data) | {"model.weights": blind_weights()}))
     assert (found["candidate"], found["registered"]) == ("network", "adapted")
     assert NETWORK_STEPS & states(found).keys() == NETWORK_STEPS - {"replica-2"}
-    assert summary_of(RunRecord(found["folder"]), "network-2")["history"][-1]["step"] == 2 * 20
+    assert RunRecord(found["folder"]).summary_of("network-2")["history"][-1]["step"] == 2 * 20
     rows = [line.split(",") for line in call("predict", "pacflow", data / "test").splitlines()[1:]]
     assert sum(Path(path).parent.name == label for path, label, _ in rows) >= 22
 
@@ -56,7 +55,7 @@ def test_the_network_wins_where_frozen_features_say_nothing_and_retraining_goes_
     arrive(data, 100, 2)
     again = call_json("retrain")
     assert NETWORK_STEPS & states(again).keys() == {"network", "replica"}
-    before, after = (summary_of(RunRecord(run["folder"]), "network")["history"][0] for run in (found, again))
+    before, after = (RunRecord(run["folder"]).summary_of("network")["history"][0] for run in (found, again))
     assert after["loss_source"] < before["loss_source"] / 2
     assert (again["candidate"], again["champion"]) == ("network", True)
 

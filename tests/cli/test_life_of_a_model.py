@@ -23,6 +23,7 @@ from pacflow.errors import RunError, UserError
 from pacflow.registry.following import ChampionModel, scoring_app
 from pacflow.registry.versions import aliases, find_version
 from pacflow.runs.record import RunRecord
+from pacflow.runs.transitions import create_run
 from pacflow.store.home import open_store
 
 
@@ -191,7 +192,7 @@ def test_gc_shows_first_spares_what_is_kept_and_waits_for_other_runs(world):
     before = stored()
     assert "Nothing was removed" in call("gc", "--keep=1")
     assert stored() == before
-    other = RunRecord.create(open_store(), {})
+    other = create_run(open_store(), {})
     with pytest.raises(RunError, match="is using the store"):
         call("gc", "--yes")
     other.marker.delete()

@@ -5,7 +5,7 @@ from samples import fitting, inputs
 
 from pacflow.evaluation.invariance import measure
 from pacflow.models.features import load_backbone
-from pacflow.models.stored import backbone_file
+from pacflow.store import layout
 
 Y, X = np.mgrid[-1:1:32j, -1:1:32j]
 PATTERNS = {
@@ -23,7 +23,7 @@ PATTERNS = {
 @pytest.fixture
 def measured(store, task):
     start = fitting(store, inputs(task)).start
-    network = load_backbone(start, backbone_file(store, start.weights_key), torch.device("cpu")).eval()
+    network = load_backbone(start, layout.backbone(store, start.weights_key), torch.device("cpu")).eval()
 
     def run(*classes):
         """Each class is a pattern, in white or a given colour."""

@@ -12,10 +12,11 @@ from pacflow.errors import RunError, UserError
 from pacflow.methods.source_and_target import SourceAndTarget
 from pacflow.models.export import export
 from pacflow.models.features import FeatureCache
-from pacflow.models.starting import architecture_of_file, starting_key
-from pacflow.models.stored import StoredModel, backbone_file, starting_backbone
+from pacflow.models.starting import architecture_of_file, starting_backbone, starting_key
+from pacflow.models.stored import StoredModel
 from pacflow.standalone.backbone import Backbone, build_architecture
 from pacflow.standalone.classifier import Head
+from pacflow.store import layout
 from pacflow.training.loop import Callbacks
 from pacflow.training.optimization import build_optimizer
 
@@ -45,7 +46,7 @@ def test_a_local_torchvision_file_loads(store, tmp_path, name):
     state = torchvision.models.get_model(name).state_dict()
     torch.save(state, tmp_path / f"{name}-1234.pth")
     assert architecture_of_file(f"{name}-1234.pth") == name
-    stored = load(backbone_file(store, start(store, name, tmp_path / f"{name}-1234.pth").weights_key).read())
+    stored = load(layout.backbone(store, start(store, name, tmp_path / f"{name}-1234.pth").weights_key).read())
     assert len(stored) == len(state) - 2
     assert all(torch.equal(value, state[key]) for key, value in stored.items())
 
@@ -53,7 +54,7 @@ def test_a_local_torchvision_file_loads(store, tmp_path, name):
 def test_a_local_transformer_loads_at_another_size_with_its_own_number_of_classes(store, tmp_path):
     state = timm.create_model("test_vit", num_classes=7).state_dict()
     save_file(state, tmp_path / "mine.safetensors")
-    stored = load(backbone_file(store, start(store, "test_vit", tmp_path / "mine.safetensors").weights_key).read())
+    stored = load(layout.backbone(store, start(store, "test_vit", tmp_path / "mine.safetensors").weights_key).read())
     assert torch.equal(stored["cls_token"], state["cls_token"])
     assert stored["pos_embed"].shape[1] == 17
 
@@ -78,7 +79,7 @@ def test_features_are_computed_once_for_each_image_and_view(store, task):
 
     def features(images, view):
         computed = [0]
-        weights = backbone_file(store, job.start.weights_key)
+        weights = layout.backbone(store, job.start.weights_key)
         cache = FeatureCache(store, job.start, weights, torch.device("cpu"), lambda _, done, __: computed.append(done))
         return cache.features(images, view), computed[-1]
 
@@ -125,6 +126,6 @@ def test_a_resnet_without_its_last_stage_takes_the_whole_networks_weights(store,
     state = torchvision.models.resnet18().state_dict()
     save_file(state, tmp_path / "mine.safetensors")
     spec = start(store, "resnet18_3stage", tmp_path / "mine.safetensors")
-    stored = load(backbone_file(store, spec.weights_key).read())
+    stored = load(layout.backbone(store, spec.weights_key).read())
     assert (spec.width, {name.partition(".")[0] for name in state.keys() - stored.keys()}) == (256, {"layer4", "fc"})
     assert torch.equal(stored["layer3.1.conv2.weight"], state["layer3.1.conv2.weight"])

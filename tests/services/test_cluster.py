@@ -24,7 +24,7 @@ from pacflow.config.cluster import Cluster
 from pacflow.config.request import nest
 from pacflow.launch.compiling import as_form, compiled
 from pacflow.runs import kubeflow_trainer
-from pacflow.runs.record import RunRecord
+from pacflow.runs.transitions import create_run
 from pacflow.store.home import open_store
 
 pytestmark = pytest.mark.services
@@ -198,7 +198,7 @@ def test_a_retried_step_reattaches_to_its_job_and_replaces_a_failed_one(kubernet
     monkeypatch.setattr(kubeflow_trainer, "_POLL_SECONDS", 0.1)
     cluster = Cluster(image="pacflow:1", gpus=8, nodes=2, pull_secret="registry", volumes={"images": "/images"})
     with at_home(tmp_path, in_a_pod), ThreadPoolExecutor() as pool:
-        run = RunRecord.create(open_store(), {})
+        run = create_run(open_store(), {})
         job = kubeflow_trainer.manifest(f"pacflow-{run.id}-pretrain", run.id, ["-m", "worker"], cluster, 2, 8)
         attempts = [pool.submit(kubeflow_trainer.TrainJobs().run, job)]
         wait_until(lambda: (attempts[0].done() and attempts[0].result()) or kubernetes.get("trainjobs"))

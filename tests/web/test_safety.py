@@ -8,8 +8,8 @@ from in_process import call
 from samples import inputs, prepared, save, shape
 
 from pacflow.errors import UserError
-from pacflow.runs.record import Ending, RunRecord, StepStatus
-from pacflow.runs.transitions import end_run
+from pacflow.runs.record import Ending, StepStatus
+from pacflow.runs.transitions import create_run, end_run
 from pacflow.store.home import open_store
 from pacflow.web.guard import LARGEST_UPLOAD, Guard
 from pacflow.web.server import create_app
@@ -101,7 +101,7 @@ def test_names_are_shown_as_text(root):
     for folder in root.glob("*/triangle"):
         (folder / f'"{MARKUP}.png').touch()
         folder.rename(folder.with_name(MARKUP))
-    run = RunRecord.create(open_store(), {"name": MARKUP})
+    run = create_run(open_store(), {"name": MARKUP})
     run.save_status("prepare", StepStatus("done", MARKUP, [MARKUP]))
     end_run(run, Ending("FAILED", MARKUP, "prepare"))
     pages = [page(root).get(path) for path in ("/runs", f"/runs/{run.id}", f"/models/{MARKUP}")]
@@ -132,6 +132,6 @@ def test_given_a_host_it_submits_to_kubeflow_and_cancels_there(root, kubeflow, t
     (job,) = kubeflow.things["runs"]
     assert "data.confined_to" in job["runtime_config"]["parameters"]["overrides_as_key_equals_value"]
     assert "Waiting for Kubeflow" in client.get(address).text
-    run = RunRecord.create(open_store(), {}, job=job["id"])  # as its first step would
+    run = create_run(open_store(), {}, job=job["id"])  # as its first step would
     client.post(f"{address}/cancel")
     assert (kubeflow.states, run.ending().status) == (["CANCELED"], "KILLED")

@@ -10,6 +10,7 @@ from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
+from pacflow.store import layout
 from pacflow.store.home import home, open_path, open_store
 from pacflow.store.path import StorePath
 
@@ -33,7 +34,7 @@ _SETTINGS = {
 
 
 def demo_folder(shared: bool) -> StorePath:
-    return open_store() / "demo" if shared else open_path(str(home() / "demo"))
+    return layout.demo(open_store()) if shared else open_path(str(home() / "demo"))
 
 
 def demo_options(shared: bool = False) -> dict[str, Any]:

@@ -9,11 +9,10 @@ from pacflow.config.auto import LARGE_BACKBONE, SMALL_BACKBONE, Sizes
 from pacflow.config.presets import resolve
 from pacflow.config.request import nest
 from pacflow.config.settings import Settings
-from pacflow.errors import RunError
-from pacflow.models.starting import gpus_here, starting_key, unreachable_weights
-from pacflow.models.stored import starting_backbone, starting_record
-from pacflow.runs.step import explain
+from pacflow.errors import RunError, explain, unreachable_weights
+from pacflow.models.starting import gpus_here, starting_backbone, starting_key
 from pacflow.standalone.spec import THREE_STAGES
+from pacflow.store import layout
 from pacflow.store.home import open_store
 from pacflow.tracking.connection import connected, is_unused, shown_uri
 
@@ -40,7 +39,7 @@ def examine(
 
 def _store() -> str:
     store = open_store()
-    folder = store / "doctor" / uuid.uuid4().hex
+    folder = layout.probe(store, uuid.uuid4().hex)
     try:
         with folder.lock():
             (folder / "probe").write(b"probe")
@@ -108,7 +107,7 @@ def _weights(backbone: str | None, gpus: int | None) -> str:
 def _weights_of(settings: Settings) -> str:
     store = open_store()
     name, key = settings.model.backbone, starting_key(store.files, settings)
-    if name not in (SMALL_BACKBONE, LARGE_BACKBONE, *THREE_STAGES) or starting_record(store, key).exists():
+    if name not in (SMALL_BACKBONE, LARGE_BACKBONE, *THREE_STAGES) or layout.starting_weights(store, key).exists():
         return f"{starting_backbone(store, settings, key).architecture} is in the store."
     from huggingface_hub import hf_hub_download  # what timm would fetch, without the seconds that it takes to import
 

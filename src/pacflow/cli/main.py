@@ -9,7 +9,7 @@ import sys
 import typer
 
 from pacflow.cli import cluster, models, schedule, training, upkeep
-from pacflow.errors import RunError, UserError
+from pacflow.errors import RunError, UserError, explain
 
 app = typer.Typer(
     help="Adapt an image classifier to a new domain with few labels.",
@@ -41,7 +41,5 @@ def main() -> None:
     try:
         app()
     except (UserError, RunError, OSError) as error:
-        from pacflow.runs.step import explain
-
         print(f"Error: {explain(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UserError) else 1)

@@ -108,7 +108,7 @@ def _run(kind: Any, request: dict[str, Any], runner: Runner, image: str | None, 
     from pacflow.cli.display import RunDisplay, print_outcome
     from pacflow.launch.local import log_file, run_locally
     from pacflow.launch.outcome import outcome_of
-    from pacflow.runs.record import RunRecord
+    from pacflow.runs.transitions import create_run
     from pacflow.store.home import open_store
 
     check_request(kind, request)
@@ -118,7 +118,7 @@ def _run(kind: Any, request: dict[str, Any], runner: Runner, image: str | None, 
         from pacflow.launch.containers import require_image
 
         require_image(container := image or IMAGE)
-    folder = RunRecord.create(open_store(), request, kind)
+    folder = create_run(open_store(), request, kind)
     with RunDisplay() as display:
         ending = run_locally(folder, display.show, container)
     if kind == "study" and not as_json and (table := folder.place / "table.md").exists():

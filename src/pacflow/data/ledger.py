@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pacflow.config.request import model_name
 from pacflow.data.listing import Listed
+from pacflow.store import layout
 from pacflow.store.path import StorePath
 
 FORMAT = 1
@@ -31,7 +32,7 @@ class Ledger:
 
 class ModelFolder:
     def __init__(self, store: StorePath, name: str) -> None:
-        self.place = store / "models" / model_name(name)
+        self.place = layout.model(store, model_name(name))
         self.latest = self.place / "latest.json"  # its last finished run, with the request and the listing
         self.to_label = self.place / "to_label.json"  # what the labelling page is showing
         self._ledger, self._labels = self.place / "ledger.json", self.place / "labels.json"

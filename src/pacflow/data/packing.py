@@ -14,8 +14,9 @@ from pacflow.data.listing import Listed
 from pacflow.data.shards import Shards, pixel_shards
 from pacflow.progress import Progress, silent
 from pacflow.standalone.decode import DecodeError, decode
+from pacflow.store import layout
 from pacflow.store.files import Files, is_remote
-from pacflow.store.path import StorePath, content_key
+from pacflow.store.path import StorePath
 
 _SHARD_BYTES = 24 * 2**20  # small enough that the allocator reuses its memory from shard to shard
 _VISIBLE = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -84,7 +85,7 @@ def pack(
     store: StorePath, shards: Shards, location: str, listed: Sequence[Listed], side: int, progress: Progress = silent
 ) -> Packed:
     """Put a location's images in the shards. Its index of sizes and stamps spares rereading unchanged files."""
-    index_file = store / "listings" / "v1" / f"{content_key(location)}.json"
+    index_file = layout.listing(store, location)
     index = index_file.read_json_or({})
     packed, unread = Packed(), {}
     for file in listed:

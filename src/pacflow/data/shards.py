@@ -13,6 +13,7 @@ import numpy as np
 from pacflow.config.settings import AugmentSettings
 from pacflow.errors import RunError
 from pacflow.standalone.spec import BackboneSpec
+from pacflow.store import layout
 from pacflow.store.path import StorePath, content_key
 
 FORMAT = 1
@@ -48,8 +49,8 @@ class Shards:
     def append(self, images: Sequence[str], arrays: Sequence[np.ndarray]) -> None:
         shard = content_key(list(images))
         # Stacking the arrays and saving the stack would copy them three times, which costs as much as decoding.
-        header, layout = io.BytesIO(), np.lib.format.header_data_from_array_1_0(arrays[0])
-        np.lib.format.write_array_header_1_0(header, layout | {"shape": (len(arrays), *layout["shape"])})
+        header, about = io.BytesIO(), np.lib.format.header_data_from_array_1_0(arrays[0])
+        np.lib.format.write_array_header_1_0(header, about | {"shape": (len(arrays), *about["shape"])})
         check = reduce(lambda so_far, array: zlib.crc32(array.data, so_far), arrays, 0).to_bytes(4)
         (self._place / f"{shard}.npy").write(b"".join([header.getvalue(), *(array.data for array in arrays), check]))
         (self._place / f"{shard}.json").write_json(list(images))
@@ -135,10 +136,10 @@ def pixel_shards(store: StorePath, side: int) -> Shards:
 
 
 def pixel_folder(store: StorePath, side: int) -> StorePath:
-    return store / "pixels" / f"{side}px"
+    return layout.pixels(store) / f"{side}px"
 
 
 def feature_folder(store: StorePath, spec: BackboneSpec, view: str, augment: AugmentSettings) -> StorePath:
     # What format 1 lacked is left out at its default, so that features cached then are still found.
     backbone = {field.name: value for field in fields(spec) if (value := getattr(spec, field.name)) != field.default}
-    return store / "features" / content_key(backbone, view, None if view == "plain" else augment.model_dump())
+    return layout.features(store) / content_key(backbone, view, None if view == "plain" else augment.model_dump())

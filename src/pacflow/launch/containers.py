@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import docker
-from kfp.local import docker_task_handler
 
 from pacflow.config.request import SettingsDict, validate
 from pacflow.config.study import Study
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.listing import list_images
 from pacflow.errors import RunError, UserError
+from pacflow.launch.kfp_overrides import start_containers_with
 from pacflow.runs.record import RunRecord
 from pacflow.runs.request import complete
 from pacflow.store.files import is_remote
@@ -45,7 +45,7 @@ def contain_steps(run: RunRecord, image: str) -> None:
     """kfp's own function removes a container before it has read its exit status, and then takes that for success."""
     options = _options(run)
 
-    def run_container(client: Any, command: list[str], volumes: dict[str, Any], **_: Any) -> int:
+    def run_container(client: Any, command: list[str], volumes: dict[str, Any]) -> int:
         container = client.containers.run(
             image, command, detach=True, **options | {"volumes": options["volumes"] | volumes}
         )
@@ -56,7 +56,7 @@ def contain_steps(run: RunRecord, image: str) -> None:
         finally:
             container.remove(force=True)
 
-    docker_task_handler.run_docker_container = run_container
+    start_containers_with(run_container)
 
 
 def remove_containers(run: RunRecord) -> None:

@@ -14,8 +14,7 @@ import requests
 from kfp_server_api import ApiException
 from urllib3.exceptions import HTTPError
 
-from pacflow.errors import RunError, UserError
-from pacflow.tracking.connection import without_credentials
+from pacflow.errors import RunError, UserError, without_credentials
 
 _PROJECTED_TOKEN = "/var/run/secrets/kubeflow/pipelines/token"
 

@@ -12,13 +12,12 @@ from pathlib import Path
 from pacflow.errors import RunError
 from pacflow.runs.ownership import owning
 from pacflow.runs.record import Ending, RunRecord
-from pacflow.runs.transitions import end_run, judge
+from pacflow.runs.transitions import end_run, judge, stopped
 from pacflow.store.home import home
 from pacflow.tracking.connection import patient_environment
 
 Watch = Callable[[RunRecord], None]
 _POLL_SECONDS = 0.5
-CANCELLED = "A person cancelled it."
 
 
 def log_file(run: RunRecord) -> Path:
@@ -33,13 +32,13 @@ def run_locally(run: RunRecord, watch: Watch = lambda run: None, image: str = ""
 def run_owned(run: RunRecord, watch: Watch = lambda run: None, image: str = "") -> Ending:
     """With an image, each step runs in a container of it."""
     try:
-        if not run.cancellation.exists():
+        if not run.stop_request.exists():
             _execute(run, watch, image)
     except BaseException:
         with suppress(RunError, OSError):  # the interruption is the thing to tell
-            end_run(run, Ending("KILLED", "Interrupted."))
+            end_run(run, stopped("Interrupted."))
         raise
-    ending = run.ending() or (Ending("KILLED", CANCELLED) if run.cancellation.exists() else judge(run))
+    ending = run.ending() or (stopped() if run.stop_request.exists() else judge(run))
     return end_run(run, ending) if run.marker.exists() else ending  # else the exit handler has done it all
 
 
@@ -82,4 +81,4 @@ def _is_over(run: RunRecord) -> bool:
     states = {step: status.state for step, status in run.statuses().items()}
     stopped_at_once = states.get("configure") in ("failed", "skipped")  # its exit handler would wait for the libraries
     is_futile = {"failed", "running"} <= set(states.values())  # kfp goes on with the branches that did not fail
-    return stopped_at_once or is_futile or run.cancellation.exists() or not run.marker.exists()
+    return stopped_at_once or is_futile or run.stop_request.exists() or not run.marker.exists()

@@ -4,7 +4,7 @@ import gc
 import importlib
 
 _LIBRARIES = (
-    *("kfp.dsl.executor_main", "pacflow.launch.forking", "pacflow.steps.configure", "pyarrow.parquet"),
+    *("kfp.dsl.executor_main", "pacflow.launch.kfp_overrides", "pacflow.steps.configure", "pyarrow.parquet"),
     *("pacflow.training.fitting", "timm", "torch._dynamo", "pacflow.evaluation.analysis"),
     *("pacflow.evaluation.comparison", "pacflow.evaluation.report", "pacflow.registry.packaging"),
     *("mlflow.store.tracking.sqlalchemy_store", "mlflow.store.model_registry.sqlalchemy_store"),

@@ -27,7 +27,7 @@ def enqueue(run: RunRecord) -> threading.Thread:
 
 
 def _work(run: RunRecord) -> None:
-    while min(owned_here(), default=run.id) < run.id and not run.cancellation.exists():
+    while min(owned_here(), default=run.id) < run.id and not run.stop_request.exists():
         time.sleep(1)
     run_owned(run)
 

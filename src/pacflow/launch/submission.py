@@ -9,10 +9,10 @@ from pacflow.errors import RunError
 from pacflow.launch.compiling import as_form
 from pacflow.launch.deployment import hardware_of, pipeline_for
 from pacflow.launch.kubeflow import Kubeflow
-from pacflow.launch.local import CANCELLED, Watch
+from pacflow.launch.local import Watch
 from pacflow.launch.outcome import outcome_of
-from pacflow.runs.record import Ending, RunRecord
-from pacflow.runs.transitions import end_run, judge
+from pacflow.runs.record import RunRecord
+from pacflow.runs.transitions import end_run, judge, stopped
 from pacflow.store.home import open_store
 from pacflow.tracking.connection import is_embedded, shown_uri
 
@@ -47,7 +47,7 @@ def terminate(kubeflow: Kubeflow, run: RunRecord) -> None:
     """The exit handler of a terminated run does not get to close it."""
     with kubeflow.calling() as client:
         client.terminate_run(run.about.job)
-    end_run(run, Ending("KILLED", CANCELLED))
+    end_run(run, stopped())
 
 
 def wait(kubeflow: Kubeflow, submitted: Submitted, watch: Watch) -> dict[str, Any]:
@@ -65,7 +65,7 @@ def wait(kubeflow: Kubeflow, submitted: Submitted, watch: Watch) -> dict[str, An
             state = state or "PENDING"
     where = f"The run is at {submitted.kubeflow}"
     if run:
-        ending = run.ending() or end_run(run, Ending("KILLED", CANCELLED) if state == "CANCELED" else judge(run))
+        ending = run.ending() or end_run(run, stopped() if state == "CANCELED" else judge(run))
         found = outcome_of(run, ending, where)
     if state != "SUCCEEDED":
         raise RunError(f"Kubeflow says {state}. {where}")

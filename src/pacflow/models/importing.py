@@ -10,8 +10,7 @@ from torch import nn
 
 from pacflow.config.presets import PAPER_WEIGHTS
 from pacflow.config.settings import Settings
-from pacflow.errors import UserError
-from pacflow.models.starting import unreachable_weights
+from pacflow.errors import UserError, unreachable_weights
 from pacflow.models.stored import save_backbone
 from pacflow.standalone.backbone import build_architecture
 from pacflow.standalone.spec import BackboneSpec

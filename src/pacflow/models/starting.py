@@ -1,18 +1,20 @@
-"""Which starting weights and hardware the settings mean, worked out without loading torch if that can be."""
+"""The starting weights and the hardware that the settings mean, worked out without loading torch if that can be."""
 
 import hashlib
 import re
 import shutil
+from dataclasses import replace
 from pathlib import PurePosixPath
-from textwrap import shorten
 
 from pacflow.config.auto import LARGE_BACKBONE, LARGE_NETWORK, SMALL_BACKBONE, SMALL_NETWORK
 from pacflow.config.presets import PAPER_WEIGHTS
 from pacflow.config.settings import Settings
 from pacflow.data.confinement import Confined
-from pacflow.errors import RunError, UserError
+from pacflow.errors import UserError
+from pacflow.standalone.spec import BackboneSpec
+from pacflow.store import layout
 from pacflow.store.files import Files
-from pacflow.store.path import content_key
+from pacflow.store.path import StorePath, content_key
 
 WEIGHTS_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin", ".ckpt")
 _KNOWN = {"alexnet", "convnet", *PAPER_WEIGHTS, SMALL_BACKBONE, LARGE_BACKBONE, SMALL_NETWORK, LARGE_NETWORK}
@@ -53,13 +55,6 @@ def starting_key(files: Files, settings: Settings) -> str:
     return content_key(model.backbone, model.image_size, origin)
 
 
-def unreachable_weights(architecture: str, error: Exception) -> RunError:
-    return RunError(
-        f"The weights of {architecture} could not be loaded ({shorten(str(error), 300)}). "
-        "Check the connection, or download them elsewhere and pass --weights FILE."
-    )
-
-
 def _exists(backbone: str) -> bool:
     if backbone in _KNOWN:  # importing timm takes seconds
         return True
@@ -68,3 +63,14 @@ def _exists(backbone: str) -> bool:
     if "." in backbone:
         return backbone in timm.list_pretrained()
     return timm.is_model(backbone)
+
+
+def starting_backbone(store: StorePath, settings: Settings, key: str) -> BackboneSpec:
+    """Only the first run that uses these weights needs to reach their hub."""
+    if not (record := layout.starting_weights(store, key)).exists():
+        from pacflow.models.importing import import_backbone
+
+        record.write_json(import_backbone(store, settings))
+    spec, model = BackboneSpec(**record.read_json()), settings.model
+    width = spec.width * model.layers
+    return replace(spec, stored_size=model.stored_size, width=width, layers=model.layers, bf16=model.bf16)

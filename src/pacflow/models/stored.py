@@ -4,18 +4,14 @@ import hashlib
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Self
 
-from pacflow.config.settings import Settings
-from pacflow.standalone.spec import CLASSIFIER_FILE, SPEC_FILE, BackboneSpec, ModelSpec
+from pacflow.standalone.spec import CLASSIFIER_FILE, SPEC_FILE, ModelSpec
+from pacflow.store import layout
 from pacflow.store.path import StorePath
 
 if TYPE_CHECKING:
     from torch import nn
 
     from pacflow.standalone.classifier import Classifier
-
-
-def backbone_file(store: StorePath, weights_key: str) -> StorePath:
-    return store / "backbones" / f"{weights_key}.safetensors"
 
 
 def serialize(module: "nn.Module") -> bytes:
@@ -27,23 +23,8 @@ def serialize(module: "nn.Module") -> bytes:
 def save_backbone(store: StorePath, network: "nn.Module") -> str:
     content = serialize(network)
     key = hashlib.sha256(content).hexdigest()[:32]
-    backbone_file(store, key).write(content)
+    layout.backbone(store, key).write(content)
     return key
-
-
-def starting_record(store: StorePath, key: str) -> StorePath:
-    return store / "backbones" / f"start-{key}.json"
-
-
-def starting_backbone(store: StorePath, settings: Settings, key: str) -> BackboneSpec:
-    """Only the first run that uses these weights needs to reach their hub."""
-    if not (record := starting_record(store, key)).exists():
-        from pacflow.models.importing import import_backbone
-
-        record.write_json(import_backbone(store, settings))
-    spec, model = BackboneSpec(**record.read_json()), settings.model
-    width = spec.width * model.layers
-    return replace(spec, stored_size=model.stored_size, width=width, layers=model.layers, bf16=model.bf16)
 
 
 @dataclass(frozen=True)
@@ -55,7 +36,7 @@ class StoredModel:
     @classmethod
     def open(cls, store: StorePath, folder: StorePath) -> Self:
         spec = ModelSpec.from_json((folder / SPEC_FILE).read())
-        return cls(spec, folder / CLASSIFIER_FILE, backbone_file(store, spec.backbone.weights_key))
+        return cls(spec, folder / CLASSIFIER_FILE, layout.backbone(store, spec.backbone.weights_key))
 
     def with_temperature(self, factor: float) -> Self:
         return replace(self, spec=replace(self.spec, temperature=self.spec.temperature * factor))

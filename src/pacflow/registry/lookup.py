@@ -1,10 +1,8 @@
 """From what a user calls a model to its files."""
 
 import os
-import re
-import sqlite3
 import tempfile
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from pacflow.errors import UserError
@@ -13,15 +11,9 @@ from pacflow.registry.versions import CHAMPION, MODEL_FOLDER
 from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, SPEC_FILE, ModelSpec
 from pacflow.store.home import home, open_path
 from pacflow.store.path import content_key
-from pacflow.tracking.connection import connected, embedded_path, is_embedded, is_unused, shown_uri
+from pacflow.tracking.connection import connected, embedded_path, is_unused, shown_uri
 
 _NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
-_LOCATION = """
-    SELECT storage_location FROM model_versions
-    WHERE name = :name AND current_stage != 'Deleted_Internal' AND version = COALESCE(
-        (SELECT version FROM registered_model_aliases WHERE name = :name AND alias = :which), :which
-    )
-"""
 
 
 def find_model(reference: str) -> StoredModel:
@@ -31,7 +23,7 @@ def find_model(reference: str) -> StoredModel:
     if "/" in reference and not reference.startswith("models:/"):
         raise UserError(f"{reference} is not a model's folder: it has no {SPEC_FILE}.")
     uri = reference if "/" in reference else f"models:/{reference}@{CHAMPION}"
-    if model := _open(_in_embedded_registry(uri) or _download(uri)):
+    if model := _open(_fetch(uri)):
         return model
     raise UserError(f"{reference} is an MLflow model, but not one that pacflow made.")
 
@@ -51,17 +43,7 @@ def _open(folder: Path) -> StoredModel | None:
     return None
 
 
-def _in_embedded_registry(uri: str) -> Path | None:
-    """Importing MLflow takes longer than all the rest of a small prediction."""
-    if not is_embedded() or is_unused() or not (named := re.fullmatch(r"models:/(.+)[@/](.+)", uri)):
-        return None
-    with suppress(sqlite3.Error), closing(sqlite3.connect(home() / "mlflow.db")) as database:
-        for (location,) in database.execute(_LOCATION, {"name": named[1], "which": named[2]}):
-            return embedded_path(location)
-    return None
-
-
-def _download(uri: str) -> Path:
+def _fetch(uri: str) -> Path:
     where = shown_uri()
     missing = UserError(f"There is no model {uri} in {where}. Check its name, PACFLOW_HOME and MLFLOW_TRACKING_URI.")
     if is_unused():
@@ -77,6 +59,8 @@ def _download(uri: str) -> Path:
             if error.error_code in _NOT_FOUND or "Not a proper" in error.message:
                 raise missing from error
             raise
+        if path := embedded_path(source):
+            return path
         folder = home() / "downloads" / content_key(where, source)
         if not folder.exists():
             folder.parent.mkdir(parents=True, exist_ok=True)

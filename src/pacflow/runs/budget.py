@@ -5,9 +5,10 @@ import time
 from pacflow.config.auto import shared_steps
 from pacflow.config.settings import Settings
 from pacflow.data.snapshot import Snapshot
-from pacflow.models.stored import backbone_file, starting_backbone
+from pacflow.models.starting import starting_backbone
 from pacflow.runs.candidates import weights_key
 from pacflow.runs.step import Step
+from pacflow.store import layout
 
 _OTHER_SECONDS, _OTHER_SECONDS_AN_IMAGE = 35, 0.006  # the adapters, scoring, registering and the report
 _WARM_UP, _TIMED = 5, 10
@@ -22,7 +23,7 @@ def steps_within_minutes(step: Step, data: Snapshot, settings: Settings) -> dict
     store, network = step.run.store, settings.of_network()
     if settings.model.frozen:  # the other long job, which later steps then find done
         spec = starting_backbone(store, settings, step.run.plan.weights_key)
-        weights, device = backbone_file(store, spec.weights_key), choose_device(1 if settings.gpus else 0)
+        weights, device = layout.backbone(store, spec.weights_key), choose_device(1 if settings.gpus else 0)
         FeatureCache(store, spec, weights, device, step.progress).features([entry.image for entry in data.entries])
 
     network = network.model_copy(update={"gpus": min(1, settings.gpus or 0)})

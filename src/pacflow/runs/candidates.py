@@ -5,8 +5,6 @@ from typing import Any
 from pacflow.config.settings import Settings
 from pacflow.models.starting import starting_key
 from pacflow.runs.record import RunRecord
-from pacflow.runs.step import is_whole
-from pacflow.store.path import StorePath
 
 STEPS_OF = {
     "baseline": ("baseline",),
@@ -15,25 +13,13 @@ STEPS_OF = {
 }
 
 
-def result_of(run: RunRecord, *steps: str) -> StorePath | None:
-    """Of the first of these steps that has one."""
-    statuses = run.statuses()
-    places = (run.store / statuses[step].result for step in steps if step in statuses and statuses[step].result)
-    return next(filter(is_whole, places), None)
-
-
-def summary_of(run: RunRecord, *steps: str) -> dict[str, Any]:
-    """What that result says, or nothing."""
-    return (place / "result.json").read_json() if (place := result_of(run, *steps)) else {}
-
-
 def candidate_settings(settings: Settings, candidate: str) -> Settings:
     return {"baseline": settings.baseline(), "adapted": settings, "network": settings.of_network()}[candidate]
 
 
 def best_adapted(run: RunRecord) -> str:
     """The candidate that is set against the baseline."""
-    return summary_of(run, "choose").get("best_adapted", "adapted")
+    return run.summary_of("choose").get("best_adapted", "adapted")
 
 
 def step_settings(run: RunRecord, step: str) -> Settings:
@@ -49,7 +35,7 @@ def step_settings(run: RunRecord, step: str) -> Settings:
 
 
 def further_steps(run: RunRecord, step: str) -> int:
-    return summary_of(run, "shortlist").get("further_steps", {}).get(step.removesuffix("-2"), 0)
+    return run.summary_of("shortlist").get("further_steps", {}).get(step.removesuffix("-2"), 0)
 
 
 def weights_key(run: RunRecord, settings: Settings) -> str:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from pacflow.data.shards import Shards
 from pacflow.errors import RunError
-from pacflow.models.stored import backbone_file
 from pacflow.registry.champions import earlier_champions
 from pacflow.registry.versions import SNAPSHOT, Version, aliases
 from pacflow.runs.in_use import InUse, in_use_by
 from pacflow.runs.record import RunRecord
 from pacflow.runs.transitions import sweep
+from pacflow.store import layout
 from pacflow.store.home import home, open_path
 from pacflow.store.path import StorePath
 
@@ -38,13 +38,20 @@ class Item(NamedTuple):
         if self.thinned:
             Shards(self.place).thin(*self.thinned)
         else:
-            (self.place / "result.json").delete()  # first, so that half a result is never taken for a whole
+            layout.summary(self.place).delete()  # first, so that half a result is never taken for a whole
             self.place.remove()
+
+
+def remove(garbage: list[Item]) -> int:
+    """Returns the bytes freed."""
+    for item in garbage:
+        item.remove()
+    return sum(item.size for item in garbage)
 
 
 @contextmanager
 def store_to_itself(store: StorePath, caller: RunRecord | None = None) -> Iterator[None]:
-    with (store / "active").lock():  # a run that starts now waits
+    with layout.active(store).lock():  # a run that starts now waits
         if others := [run.id for run in sweep(store) if not caller or run.id != caller.id]:
             raise StoreBusy(f"The run {others[0]} is using the store. Nothing is removed until it ends.")
         yield
@@ -64,18 +71,17 @@ def find_garbage(
     store: StorePath, versions: list[Version], kept: list[Version], among: InUse | None = None
 ) -> list[Item]:
     """With `among`, the rest of the store is left alone. Downloads that have lain unused always go."""
-    in_use, backbones = in_use_by(store, kept), (store / "backbones").children()
-    in_use.places |= {(store / "results" / "prepare" / version.tags.get(SNAPSHOT, "")).uri for version in versions}
-    for record in (file for file in backbones if file.name.startswith("start-")):  # their hub may be out of reach
-        in_use.places |= {record.uri, backbone_file(store, record.read_json()["weights_key"]).uri}
+    in_use, backbones = in_use_by(store, kept), layout.backbones(store).children()
+    in_use.places |= {layout.snapshot(store, version.tags.get(SNAPSHOT, "")).uri for version in versions}
+    for record in layout.all_starting_weights(store):  # their hub may be out of reach
+        in_use.places |= {record.uri, layout.backbone(store, record.read_json()["weights_key"]).uri}
 
     items: list[Item] = []
-    results = [folder for kind in (store / "results").children() for folder in kind.children()]
-    for what, places in ("results and checkpoints", results), ("trained backbones", backbones):
+    for what, places in ("results and checkpoints", layout.all_results(store)), ("trained backbones", backbones):
         spare = (place for place in places if place.uri not in in_use.places)
         items += [Item(what, place, place.size()) for place in spare if not among or place.uri in among.places]
-    for what in "pixels", "features":
-        items += filter(None, (_spare_shards(what, folder, in_use, among) for folder in (store / what).children()))
+    for what, folders in ("pixels", layout.pixels(store)), ("features", layout.features(store)):
+        items += filter(None, (_spare_shards(what, folder, in_use, among) for folder in folders.children()))
     for place in open_path(str(home() / "downloads")).children():
         if time.time() - Path(place.uri).stat().st_mtime > _DOWNLOADS_LAST:
             items.append(Item("downloaded copies", place, place.size()))

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from pacflow.data.shards import feature_folder, pixel_folder
 from pacflow.data.snapshot import Snapshot
-from pacflow.models.stored import backbone_file, starting_backbone
+from pacflow.models.starting import starting_backbone
 from pacflow.registry.versions import RUN, Version
 from pacflow.runs.record import RunRecord
-from pacflow.runs.step import is_whole, read_result
 from pacflow.standalone.spec import SPEC_FILE, ModelSpec
+from pacflow.store import layout
 from pacflow.store.path import StorePath
 
 _CACHED_VIEWS = ("plain", "moved", "rotations")
@@ -31,17 +31,16 @@ def in_use_by(store: StorePath, versions: Iterable[Version]) -> InUse:
 
 def _add(in_use: InUse, run: RunRecord) -> None:
     store, settings = run.store, run.plan.settings
-    results = {step: store / status.result for step, status in run.statuses().items() if status.result}
-    results = {step: place for step, place in results.items() if is_whole(place)}
+    results = {step: place for step, place in run.results().items() if layout.is_whole(place)}
     if "prepare" not in results:
         return
     in_use.places |= {place.uri for place in results.values()}
     for step, key in ("pretrain", "snapshot"), ("net-pretrain", "snapshot"), ("choose", "compared_on"):
         if step in results:
-            in_use.places.add((store / "results" / "prepare" / read_result(results[step].uri).get(key, "")).uri)
+            in_use.places.add(layout.snapshot(store, run.summary_of(step).get(key, "")).uri)
     specs = [ModelSpec.from_json(file.read()).backbone for p in results.values() if (file := p / SPEC_FILE).exists()]
     specs.append(starting_backbone(store, settings, run.plan.weights_key))
-    in_use.places |= {backbone_file(store, spec.weights_key).uri for spec in specs}
+    in_use.places |= {layout.backbone(store, spec.weights_key).uri for spec in specs}
     folders = [feature_folder(store, spec, view, settings.augment) for spec in specs for view in _CACHED_VIEWS]
     images = {entry.image for entry in Snapshot.load(results["prepare"]).entries}
     for folder in (*(pixel_folder(store, spec.stored_size) for spec in specs), *folders):

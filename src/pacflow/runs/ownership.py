@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pacflow.runs.record import RunRecord
+from pacflow.store import layout
 from pacflow.store.files import written_aside
 from pacflow.store.home import home
 
@@ -48,6 +49,6 @@ def is_abandoned(run: RunRecord) -> bool:
         return not _is_held(_claim(run))
     if time.time() - run.about.started < _LONGEST_SILENCE:
         return False
-    folders = [run.place, *(run.store / "runs" / cell["run"] for cell in run.cells())]
+    folders = [run.place, *(layout.runs(run.store) / cell["run"] for cell in run.cells())]
     files = (file for folder in folders for file in folder.files.walk(folder.uri))
     return all(time.time() - file.modified > _LONGEST_SILENCE for file in files)

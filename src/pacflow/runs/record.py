@@ -1,19 +1,23 @@
-"""A run's folder in the store: what was asked for, what was decided, how far each step is, and how it ended."""
+"""A run's record: what was asked for, what was decided, how far each step is, and how it ended.
+
+Only this module names the files of a run's folder, and only `transitions` changes its state.
+"""
 
 import time
-import uuid
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any, Literal, Self
 
 from pacflow.config.request import SettingsDict
 from pacflow.config.settings import Settings
+from pacflow.store import layout
 from pacflow.store.home import open_path
 from pacflow.store.path import StorePath
 from pacflow.tracking.runs import TrackedRun
 
 FORMAT = 2
 Kind = Literal["run", "retrain", "study", "cell"]
+State = Literal["queued", "running", "finished", "no new data", "failed", "stopped"]
 _TRIALS = ("baseline", "pretrain", "train", "net-pretrain", "network", "replica")
 _SECOND_STAGES = ("finetune", "network-2", "replica-2")
 TRAINING_STEPS = (*_TRIALS, *_SECOND_STAGES)
@@ -67,63 +71,76 @@ class Ending:
     at: float = field(default_factory=time.time)
 
 
+_STATES: dict[str, State] = {
+    "FINISHED": "finished",
+    "UNCHANGED": "no new data",
+    "FAILED": "failed",
+    "KILLED": "stopped",
+}
+
+
 class RunRecord:
     def __init__(self, uri: str) -> None:
         self.place = open_path(uri)
-        self.store, self.id = open_path(uri.rpartition("/runs/")[0]), self.place.name
-        self.marker = self.store / "active" / self.id  # exists until both the store and MLflow know how it ended
+        self.store, self.id = open_path(uri.rsplit("/", 2)[0]), self.place.name
+        self.marker = layout.active(self.store) / self.id
         self.listing, self.outcome = self.place / "listing.json", self.place / "outcome.json"
-        self.cancellation = self.place / "cancelled"
+        self.registration, self.decision = self.place / "registration.json", self.place / "gate.json"
+        self.stop_request, self.study_table = self.place / "cancelled", self.place / "table.md"
+        self._request, self._about, self._plan, self._cells, self._ending = (
+            self.place / f"{name}.json" for name in ("request", "about", "plan", "cells", "ending")
+        )
         self._statuses: dict[str, tuple[str, StepStatus]] = {}
 
     @classmethod
     def named(cls, store: StorePath, name: str) -> Self:
-        return cls((store / "runs" / name).uri)
-
-    @classmethod
-    def create(cls, store: StorePath, request: SettingsDict, kind: Kind = "run", job: str = "") -> Self:
-        now = time.time()
-        moment = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{int(now % 1 * 256):02x}"
-        run = cls.named(store, f"{moment}{uuid.uuid4().hex[:6]}")  # so names sort by time
-        (run.place / "request.json").write_json(request)
-        (run.place / "about.json").write_json(asdict(About(kind, str(request.get("name", "pacflow")), now, job)))
-        if kind != "cell":  # its study answers for it
-            run.marker.write(b"")
-        if job:
-            (store / "jobs" / job).write_json(run.id)
-        return run
+        return cls((layout.runs(store) / name).uri)
 
     @classmethod
     def of_job(cls, store: StorePath, job: str) -> Self | None:
         """`job` is a run's own name, or Kubeflow's for it."""
-        run = cls.named(store, (store / "jobs" / job).read_json_or(job))
-        return run if (run.place / "request.json").exists() else None
+        run = cls.named(store, layout.job(store, job).read_json_or(job))
+        return run if run._request.exists() else None
+
+    def state(self) -> State:
+        return _STATES[ending.status] if (ending := self.ending()) else "running" if self.statuses() else "queued"
 
     @cached_property
     def about(self) -> About:
-        return About(**(self.place / "about.json").read_json_or({"kind": "run", "name": "", "started": 0}))
+        return About(**self._about.read_json_or({"kind": "run", "name": "", "started": 0}))
 
     @property
     def report(self) -> StorePath:
         return self.place / ("table.html" if self.about.kind == "study" else "report.html")
 
+    def workers(self, step: str) -> StorePath:
+        """Where a step's processes under torchrun leave their result or their error."""
+        return self.place / "workers" / step
+
     def request(self) -> SettingsDict:
-        return (self.place / "request.json").read_json()
+        return self._request.read_json()
+
+    def save_request(self, request: SettingsDict, about: About) -> None:
+        self._request.write_json(request)
+        self._about.write_json(asdict(about))
 
     def cells(self) -> list[dict[str, Any]]:
         """A study's: the labels, the seed and the run of each."""
-        return (self.place / "cells.json").read_json_or([])
+        return self._cells.read_json_or([])
+
+    def save_cells(self, cells: list[dict[str, Any]]) -> None:
+        self._cells.write_json(cells)
 
     def has_plan(self) -> bool:
-        return (self.place / "plan.json").exists()
+        return self._plan.exists()
 
     def save_plan(self, plan: Plan) -> None:
-        (self.place / "plan.json").write_json(asdict(plan) | {"settings": plan.settings.model_dump()})
+        self._plan.write_json(asdict(plan) | {"settings": plan.settings.model_dump()})
         self.plan = plan
 
     @cached_property
     def plan(self) -> Plan:
-        saved = (self.place / "plan.json").read_json()
+        saved = self._plan.read_json()
         parsed = {"settings": Settings.model_validate(saved["settings"]), "tracked": TrackedRun(**saved["tracked"])}
         return Plan(**{"request": {}} | saved | parsed)
 
@@ -138,9 +155,22 @@ class RunRecord:
                 self._statuses[step] = file.stamp, StepStatus(**open_path(file.uri).read_json())
         return {step: self._statuses[step][1] for step in STEPS if step in self._statuses}
 
+    def results(self) -> dict[str, StorePath]:
+        """By step, those that it made or reused. A clean-up may have removed them since."""
+        return {step: self.store / status.result for step, status in self.statuses().items() if status.result}
+
+    def result_of(self, *steps: str) -> StorePath | None:
+        """Of the first of these steps whose result is still there."""
+        results = self.results()
+        return next((results[step] for step in steps if step in results and layout.is_whole(results[step])), None)
+
+    def summary_of(self, *steps: str) -> dict[str, Any]:
+        """What that result says, or nothing."""
+        return layout.read_summary(result) if (result := self.result_of(*steps)) else {}
+
     def ending(self) -> Ending | None:
-        saved = (self.place / "ending.json").read_json_or(None)
+        saved = self._ending.read_json_or(None)
         return Ending(**saved) if saved else None
 
     def save_ending(self, ending: Ending) -> None:
-        (self.place / "ending.json").write_json(asdict(ending))
+        self._ending.write_json(asdict(ending))

@@ -8,7 +8,7 @@ import yaml
 from pacflow.config.request import without
 from pacflow.evaluation.summary import analysis_metrics, evaluation_metrics
 from pacflow.runs.record import TRAINING_STEPS, RunRecord
-from pacflow.runs.step import read_result
+from pacflow.store import layout
 from pacflow.tracking.runs import metric_name
 
 
@@ -17,7 +17,7 @@ class Results:
 
     def __init__(self, run: RunRecord) -> None:
         self.run, self.statuses = run, run.statuses()
-        found = {step: read_result((run.store / s.result).uri) for step, s in self.statuses.items() if s.result}
+        found = {step: layout.read_summary(result) for step, result in run.results().items()}
         self.data, self.evaluation, self.analysis = found["prepare"], found["evaluate"], found["analyze"]
         self.histories = {step: found[step]["history"] for step in TRAINING_STEPS if step in found}
         self.metrics = evaluation_metrics(self.evaluation) | analysis_metrics(self.analysis)
@@ -26,7 +26,7 @@ class Results:
         tracked, evaluation = self.run.plan.tracked, self.evaluation
         for step, history in self.histories.items():
             tracked.log_curve(step, history)
-        snapshot = self.run.store / self.statuses["prepare"].result
+        snapshot = self.run.results()["prepare"]
         seconds = {f"seconds/{step}": status.seconds for step, status in self.statuses.items()}
         tracked.log_settings({"snapshot": snapshot.name})
         tracked.log(self.metrics | self._per_class() | {"seconds": sum(seconds.values())}, tags, model_id)

@@ -10,21 +10,20 @@ from typing import Any
 
 from pacflow.config.cluster import IN_POD
 from pacflow.config.request import SettingsDict
-from pacflow.errors import RunError, UserError
+from pacflow.errors import RunError, UserError, explain, without_credentials
 from pacflow.runs.record import Kind, RunRecord, StepStatus
+from pacflow.runs.transitions import create_run
+from pacflow.store import layout
 from pacflow.store.home import open_path, open_store
 from pacflow.store.path import StorePath, content_key
-from pacflow.tracking.connection import without_credentials
 
-_RESULT = "result.json"
 _SECONDS_BETWEEN, _SECONDS_AFTER_OUTAGE = 1.0, 60.0
-_DISK_FULL = ("No space left on device", "Disk quota exceeded", "disk is full")
 
 
 class Step:
     def __init__(self, run: str, name: str) -> None:
         self.run, self.name, self.status = RunRecord(run), name, StepStatus()
-        self.workers = self.run.place / "workers" / name  # where processes under torchrun leave word
+        self.workers = self.run.workers(name)
         self._started = self._saved = time.monotonic()
         self._activity = (self._started, 0)  # when the current one began, and how much was done by then
 
@@ -52,23 +51,19 @@ class Step:
 
     def result(self, kind: str, ingredients: list[Any], make: Callable[[StorePath], dict[str, Any]]) -> StorePath:
         """The folder of the result that these ingredients give, made only if the store lacks it."""
-        place = self.run.store / "results" / kind / content_key(*ingredients)
+        place = layout.result(self.run.store, kind, content_key(*ingredients))
         made = False
-        if not is_whole(place):
+        if not layout.is_whole(place):
             with place.lock(lambda: self.progress("waiting for another run that is making the same", 0, 1)):
-                if made := not is_whole(place):
-                    (place / _RESULT).write_json(make(place))  # written last, so only whole results are found
+                if made := not layout.is_whole(place):
+                    layout.summary(place).write_json(make(place))
         self.status.state = "running" if made else "reused"
-        self.status.note, self.status.result = "", f"results/{kind}/{place.name}"
+        self.status.note, self.status.result = "", place.uri.removeprefix(f"{self.run.store.uri}/")
         return place
 
 
-def is_whole(result: StorePath) -> bool:
-    return (result / _RESULT).exists()
-
-
 def read_result(uri: str) -> dict[str, Any]:
-    return (open_path(uri) / _RESULT).read_json()
+    return layout.read_summary(open_path(uri))
 
 
 def keys(*uris: str) -> list[str]:
@@ -84,9 +79,9 @@ def open_run(job: str, kind: Kind, read_form: Callable[[], SettingsDict]) -> Run
     if run := RunRecord.of_job(open_store(), job):
         return run
     try:
-        return RunRecord.create(open_store(), read_form(), kind, job)
+        return create_run(open_store(), read_form(), kind, job)
     except UserError:
-        with running(RunRecord.create(open_store(), {}, kind, job).place.uri, "configure"):
+        with running(create_run(open_store(), {}, kind, job).place.uri, "configure"):
             raise
 
 
@@ -107,17 +102,3 @@ def running(run: str, name: str) -> Iterator[Step]:
     if step.status.state == "running":
         step.status.state = "done"
     step.save()
-
-
-def explain(error: Exception) -> str:
-    return without_credentials(_cause(error))
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, UserError | RunError):
-        return str(error)
-    if any(sign in str(error) for sign in _DISK_FULL):  # SQLite, safetensors and Python each have their own exception
-        return "The disk is full. Free some space and run the same command again to continue."
-    if isinstance(error, MemoryError) or "out of memory" in str(error) or "can't allocate memory" in str(error):
-        return "There is too little memory. Lower train.batch_size, pretrain.batch_size or model.image_size."
-    return f"{type(error).__name__}: {error}"

@@ -10,7 +10,8 @@ from pacflow.config.cluster import Cluster
 from pacflow.config.settings import Settings, Stage
 from pacflow.data.snapshot import Snapshot
 from pacflow.errors import RunError
-from pacflow.models.stored import StoredModel, starting_backbone
+from pacflow.models.starting import starting_backbone
+from pacflow.models.stored import StoredModel
 from pacflow.runs.candidates import step_settings, weights_key
 from pacflow.runs.step import Step, keys
 from pacflow.store.home import open_path

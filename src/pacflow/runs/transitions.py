@@ -1,10 +1,14 @@
-"""How a run ended, judged by what its steps recorded and not by a runner's word."""
+"""A run's life. It is queued by `create_run`, running from its first step's status, and ended by `end_run` alone."""
 
+import time
+import uuid
 from contextlib import suppress
 
+from pacflow.config.request import SettingsDict
 from pacflow.errors import RunError
 from pacflow.runs.ownership import is_abandoned, release
-from pacflow.runs.record import Ending, RunRecord
+from pacflow.runs.record import About, Ending, Kind, RunRecord
+from pacflow.store import layout
 from pacflow.store.path import StorePath
 from pacflow.tracking.webhook import notify
 
@@ -15,7 +19,29 @@ _SILENT = (
 )
 
 
+def create_run(store: StorePath, request: SettingsDict, kind: Kind = "run", job: str = "") -> RunRecord:
+    now = time.time()
+    moment = f"{time.strftime('%Y%m%d-%H%M%S', time.gmtime(now))}-{int(now % 1 * 256):02x}"
+    run = RunRecord.named(store, f"{moment}{uuid.uuid4().hex[:6]}")  # so names sort by time
+    run.save_request(request, About(kind, str(request.get("name", "pacflow")), now, job))
+    if kind != "cell":  # its study answers for it
+        run.marker.write(b"")
+    if job:
+        layout.job(store, job).write_json(run.id)
+    return run
+
+
+def ask_to_stop(run: RunRecord) -> None:
+    """The process that runs it sees this, and ends it."""
+    run.stop_request.write(b"")
+
+
+def stopped(reason: str = "A person cancelled it.") -> Ending:
+    return Ending("KILLED", reason)
+
+
 def judge(run: RunRecord) -> Ending:
+    """How it ended, by what its steps recorded and not by a runner's word."""
     statuses = run.statuses()
     for step, status in statuses.items():
         if status.state == "failed":
@@ -53,11 +79,11 @@ def end_run(run: RunRecord, ending: Ending) -> Ending:
 def sweep(store: StorePath) -> list[RunRecord]:
     """End the runs that nobody is left to end. Returns those that are going on."""
     going = []
-    for run in [RunRecord.named(store, marker.name) for marker in (store / "active").children()]:
+    for run in [RunRecord.named(store, marker.name) for marker in layout.active(store).children()]:
         # In this order: an owner records the ending before it lets go.
         abandoned, ending = is_abandoned(run), run.ending()
         if ending or abandoned:
-            end_run(run, ending or Ending("KILLED", "Its process was killed."))
+            end_run(run, ending or stopped("Its process was killed."))
         else:
             going.append(run)
     return going

@@ -4,8 +4,9 @@ import json
 import sys
 import time
 
+from pacflow.errors import explain
 from pacflow.runs.lifetime import end_with_caller
-from pacflow.runs.step import Step, explain
+from pacflow.runs.step import Step
 from pacflow.runs.training_job import Job
 from pacflow.store.home import open_path
 from pacflow.training import process_group

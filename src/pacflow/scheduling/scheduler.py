@@ -12,7 +12,7 @@ from apscheduler.triggers.base import BaseTrigger
 
 from pacflow.errors import RunError
 from pacflow.launch.queue import enqueue
-from pacflow.runs.record import RunRecord
+from pacflow.runs.transitions import create_run
 from pacflow.scheduling.cron import next_times
 from pacflow.scheduling.schedules import Schedule, StoredSchedules
 from pacflow.store.path import StorePath
@@ -55,7 +55,7 @@ def keep_schedules(store: StorePath, say: Callable[[str], None], stop: threading
 
 def _fire(store: StorePath, schedule: Schedule, say: Callable[[str], None]) -> None:
     try:
-        run = RunRecord.create(store, schedule.request, "retrain")
+        run = create_run(store, schedule.request, "retrain")
         say(f"{schedule.name}: run {run.id} starts.")
         enqueue(run).join()
         ending = run.ending()

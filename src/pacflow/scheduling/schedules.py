@@ -8,6 +8,7 @@ from tzlocal import get_localzone
 
 from pacflow.config.request import SettingsDict, model_name
 from pacflow.errors import UserError
+from pacflow.store import layout
 from pacflow.store.path import StorePath
 
 
@@ -34,7 +35,7 @@ def no_such_schedule(name: str) -> UserError:
 
 class StoredSchedules:
     def __init__(self, store: StorePath) -> None:
-        self.place = store / "schedules"
+        self.place = layout.schedules(store)
         self.zone: tzinfo = get_localzone()
 
     def list(self) -> list[Schedule]:

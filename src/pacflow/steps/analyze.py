@@ -4,10 +4,11 @@ from typing import Any
 
 from pacflow.data.snapshot import Snapshot
 from pacflow.evaluation.summary import analysis_metrics
-from pacflow.models.stored import backbone_file, starting_backbone
-from pacflow.runs.candidates import best_adapted, candidate_settings, result_of, weights_key
+from pacflow.models.starting import starting_backbone
+from pacflow.runs.candidates import best_adapted, candidate_settings, weights_key
 from pacflow.runs.inference import open_model
 from pacflow.runs.step import keys, read_result, running
+from pacflow.store import layout
 from pacflow.store.home import open_path
 from pacflow.store.path import StorePath
 
@@ -19,7 +20,7 @@ def analyze(run: str, snapshot: str, pretrained: str, adapted: str, metrics: dic
         store, candidate = step.run.store, best_adapted(step.run)
         settings = candidate_settings(step.run.plan.settings, candidate)
         if candidate == "network":
-            pretrained = own.uri if (own := result_of(step.run, "net-pretrain")) else ""
+            pretrained = own.uri if (own := step.run.result_of("net-pretrain")) else ""
         maps = step.run.about.kind != "cell"  # only a report shows them
 
         def make(_: StorePath) -> dict[str, Any]:
@@ -28,7 +29,9 @@ def analyze(run: str, snapshot: str, pretrained: str, adapted: str, metrics: dic
 
             model = open_model(step, adapted)
             spec = starting_backbone(store, settings, weights_key(step.run, settings))
-            start = FeatureCache(store, spec, backbone_file(store, spec.weights_key), model.cache.device, step.progress)
+            start = FeatureCache(
+                store, spec, layout.backbone(store, spec.weights_key), model.cache.device, step.progress
+            )
             stages: dict[str, analysis.Embed] = {"start": lambda images: start.features(images).numpy()}
             if pretrained:
                 stages["pretrained"] = open_model(step, pretrained).features

@@ -4,8 +4,9 @@ from typing import Any
 
 from pacflow.data.snapshot import Snapshot
 from pacflow.evaluation.summary import candidate_metrics
-from pacflow.models.stored import StoredModel, starting_backbone
-from pacflow.runs.candidates import candidate_settings, result_of, summary_of
+from pacflow.models.starting import starting_backbone
+from pacflow.models.stored import StoredModel
+from pacflow.runs.candidates import candidate_settings
 from pacflow.runs.inference import open_model
 from pacflow.runs.record import RunRecord
 from pacflow.runs.step import Step, keys, read_result, running
@@ -32,18 +33,16 @@ def choose(
         plan, data = step.run.plan, Snapshot.load(open_path(snapshot))
         compared_on = keys(snapshot)[0]
         if plan.continued:
-            compared_on = summary_of(RunRecord.named(step.run.store, plan.champion_run), "choose")["compared_on"]
+            compared_on = RunRecord.named(step.run.store, plan.champion_run).summary_of("choose")["compared_on"]
 
         def make(_: StorePath) -> dict[str, Any]:
             from pacflow.evaluation.ranking import rank
 
-            candidates = summary_of(step.run, "shortlist").get("candidates") if name == "choose" else None
+            candidates = step.run.summary_of("shortlist").get("candidates") if name == "choose" else None
             candidates = candidates or {
                 "baseline": _by_replicas(step, data, "baseline", baseline),
                 # Fine-tuning is too long to replicate, so its model is judged by the adapter that it starts from.
-                "adapted": _by_replicas(
-                    step, data, "adapted", (result_of(step.run, "train") or open_path(adapted)).uri
-                ),
+                "adapted": _by_replicas(step, data, "adapted", (step.run.result_of("train") or open_path(adapted)).uri),
             }
             if network:
                 candidates["network"] = _network(step, data, network, replica)
@@ -74,7 +73,7 @@ def _by_replicas(step: Step, data: Snapshot, candidate: str, model: str) -> dict
 
     store, plan = step.run.store, step.run.plan
     settings = candidate_settings(plan.settings, candidate)
-    pretrained = result_of(step.run, "pretrain") if candidate == "adapted" else None
+    pretrained = step.run.result_of("pretrain") if candidate == "adapted" else None
     start = StoredModel.open(store, pretrained) if pretrained else starting_backbone(store, settings, plan.weights_key)
     replicas = trained_replicas(store, settings, data, start, choose_device(1 if settings.gpus else 0), step.progress)
     return weigh(data, open_model(step, model), replicas)

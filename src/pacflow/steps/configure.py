@@ -15,6 +15,7 @@ from pacflow.runs.record import Plan, RunRecord
 from pacflow.runs.request import Completed, complete, fit_to_cluster, read_form
 from pacflow.runs.step import Step, open_run, running
 from pacflow.runs.transitions import end_run, judge, sweep
+from pacflow.store import layout
 from pacflow.store.path import content_key
 from pacflow.tracking.connection import fail_quickly, shown_uri
 from pacflow.tracking.runs import TrackedRun
@@ -50,10 +51,10 @@ def _plan(step: Step) -> None:
     undecided = left_open(settings, request)
     run.listing.write_json(vars(found))
 
-    with (store / "active").lock():  # gc holds this while it removes things
+    with layout.active(store).lock():  # gc holds this while it removes things
         sweep(store)
         work = content_key(version("pacflow"), shown_uri(), kind == "cell", settings.in_use(), weights_key, vars(found))
-        same = store / "repeats" / work  # names the last run that had this very work to do
+        same = layout.repeat(store, work)
         earlier = RunRecord.named(store, same.read_json_or("none"))
         ending = earlier.ending()
         if kind == "cell" and ending and ending.status == "FINISHED":

@@ -5,7 +5,6 @@ from typing import Any
 
 from pacflow.data.snapshot import Snapshot
 from pacflow.evaluation.summary import evaluation_metrics
-from pacflow.runs.candidates import summary_of
 from pacflow.runs.inference import open_model
 from pacflow.runs.step import keys, read_result, running
 from pacflow.store.home import open_path
@@ -23,7 +22,7 @@ def evaluate(
     show_confusion: Callable[[list[str], list[list[int]]], None],
 ) -> str:
     with running(run, "evaluate") as step:
-        weighed = {key: value for key, value in summary_of(step.run, "choose").items() if key != "compared_on"}
+        weighed = {key: value for key, value in step.run.summary_of("choose").items() if key != "compared_on"}
 
         def make(_: StorePath) -> dict[str, Any]:
             from pacflow.evaluation.comparison import compare

@@ -23,7 +23,8 @@ from pacflow.registry.versions import (
     find_version,
 )
 from pacflow.runs.inference import inference, open_model
-from pacflow.runs.step import Step, is_whole, running
+from pacflow.runs.step import Step, running
+from pacflow.store import layout
 from pacflow.store.home import open_path
 from pacflow.tracking.webhook import notify
 
@@ -42,7 +43,7 @@ _TITLES = {
 
 def gate(run: str, snapshot: str, baseline: str, registration: str, metrics: dict[str, float]) -> str:
     with running(run, "gate") as step:
-        record = step.run.place / "gate.json"
+        record = step.run.decision
         if not record.exists():  # a retried step does not decide again
             data = Snapshot.load(open_path(snapshot), with_answers=True)
             name, number = step.run.plan.settings.name, open_path(registration).read_json()["number"]
@@ -90,8 +91,8 @@ def _challenge(
     from pacflow.evaluation.gate_evidence import gather
 
     store, serving = step.run.store, open_version(champion.uri)
-    saved = store / "results" / "prepare" / champion.tags.get(SNAPSHOT, "unknown")
-    before = Snapshot.load(saved, with_answers=True) if is_whole(saved) else None
+    saved = layout.snapshot(store, champion.tags.get(SNAPSHOT, "unknown"))
+    before = Snapshot.load(saved, with_answers=True) if layout.is_whole(saved) else None
     is_better = float(version.tags.get(ESTIMATE_LOW, 0)) > float(champion.tags.get(ESTIMATE_HIGH, 1))
     evidence = replace(gather(store, data, before, serving, open_version(version.uri)), estimated_better=is_better)
     decision = decide(evidence, step.run.plan.settings.gate)

@@ -11,11 +11,12 @@ from pacflow.data.packing import ensure_pixels
 from pacflow.data.shards import pixel_shards
 from pacflow.data.snapshot import TRAINING_ROLES, Snapshot, sample_entries
 from pacflow.errors import RunError
-from pacflow.models.stored import backbone_file, starting_backbone
+from pacflow.models.starting import starting_backbone
 from pacflow.runs.budget import steps_within_minutes
-from pacflow.runs.candidates import result_of, summary_of, weights_key
+from pacflow.runs.candidates import weights_key
 from pacflow.runs.record import RunRecord
-from pacflow.runs.step import Step, is_whole, read_result, running
+from pacflow.runs.step import Step, read_result, running
+from pacflow.store import layout
 from pacflow.store.home import open_path
 from pacflow.store.path import StorePath
 
@@ -103,17 +104,17 @@ def _measure(step: Step, data: Snapshot) -> dict[str, Any]:
     shards = pixel_shards(store, plan.settings.model.stored_size)
     images, others = (as_batch(shards.take([entry.image for entry in part]), device) for part in (with_labels, target))
     sizes = network_sizes(plan.settings) if "network.model.image_size" in plan.undecided else [spec.image_size]
-    backbone = load_backbone(spec, backbone_file(store, spec.weights_key), device).eval()
+    backbone = load_backbone(spec, layout.backbone(store, spec.weights_key), device).eval()
     return asdict(measure(backbone, images, torch.tensor(data.numbers(with_labels), device=device), others, sizes))
 
 
 def _continued(run: RunRecord, data: Snapshot, settings: Settings) -> str:
     """The champion's candidate, unless the settings or much of the data have changed since all were last tried."""
     champion = RunRecord.named(run.store, run.plan.champion_run or "none")
-    chosen = summary_of(champion, "choose")
+    chosen = champion.summary_of("choose")
     if not chosen or not settings.network.enabled or champion.plan.settings.network != settings.network:
         return ""
-    if not is_whole(saved := run.store / "results" / "prepare" / chosen["compared_on"]):
+    if not layout.is_whole(saved := layout.snapshot(run.store, chosen["compared_on"])):
         return ""
     before = Snapshot.load(saved)
     for roles in ("source",), ("labeled", "unlabeled"):
@@ -125,7 +126,7 @@ def _continued(run: RunRecord, data: Snapshot, settings: Settings) -> str:
         return ""
     if chosen["best_adapted"] == "network":
         # It would not forget a label that has been corrected or taken away.
-        latest = result_of(champion, "prepare")
+        latest = champion.result_of("prepare")
         is_kept = latest and {entry[1:3] for entry in Snapshot.load(latest).of("labeled")} <= labels
-        return "network" if is_kept and result_of(champion, "network") and result_of(champion, "replica") else ""
+        return "network" if is_kept and champion.result_of("network") and champion.result_of("replica") else ""
     return "adapted"

@@ -2,8 +2,8 @@
 
 from pacflow.config.request import parse_settings
 from pacflow.config.study import Study
-from pacflow.runs.record import RunRecord
 from pacflow.runs.step import open_run, running
+from pacflow.runs.transitions import create_run
 from pacflow.store.path import content_key
 
 
@@ -13,8 +13,8 @@ def plan_study(job: str, study: str) -> list[str]:
         if not run.cells():
             cells = Study.parse(run.request()).cells()
             requests = {content_key(cell.request): cell.request for cell in cells}  # overrides can make cells alike
-            names = {key: RunRecord.create(run.store, request, "cell").id for key, request in requests.items()}
-            (run.place / "cells.json").write_json(
+            names = {key: create_run(run.store, request, "cell").id for key, request in requests.items()}
+            run.save_cells(
                 [{"labels": cell.labels, "seed": cell.seed, "run": names[content_key(cell.request)]} for cell in cells]
             )
         runs = list(dict.fromkeys(cell["run"] for cell in run.cells()))

@@ -4,8 +4,9 @@ from typing import Any
 
 from pacflow.data.snapshot import Snapshot
 from pacflow.runs.record import RunRecord
-from pacflow.runs.step import Step, is_whole, keys, read_result, running
+from pacflow.runs.step import Step, keys, running
 from pacflow.runs.training_job import Job, settings_of
+from pacflow.store import layout
 from pacflow.store.home import open_path
 from pacflow.store.path import content_key
 
@@ -37,17 +38,15 @@ def _images(snapshot: Snapshot) -> list[list[str]]:
 def _champions(step: Step, recipe: str, images: list[list[str]]) -> str | None:
     """The champion's pretrained model, if it was made in the same way from mostly the same images."""
     store, plan = step.run.store, step.run.plan
-    status = RunRecord.named(store, plan.champion_run).statuses().get(step.name) if plan.champion_run else None
-    if not status or not status.result or not is_whole(store / status.result):
-        return None
-    made = read_result((store / status.result).uri)
+    champion = RunRecord.named(store, plan.champion_run or "none")
+    made = champion.summary_of(step.name)
     if made.get("recipe") != recipe:
         return None
-    before = _images(Snapshot.load(store / "results" / "prepare" / made["snapshot"]))
+    before = _images(Snapshot.load(layout.snapshot(store, made["snapshot"])))
     domains = [(set(old), set(new)) for old, new in zip(before, images, strict=True) if old or new]
     share = min(len(old & new) / max(len(old), len(new)) for old, new in domains)
     if share < plan.settings.retrain.reuse_share:
         return None
-    step.status.state, step.status.result = "reused", status.result
+    step.status.state, step.status.result = "reused", champion.statuses()[step.name].result
     step.status.note = f"the champion's, which saw {share:.0%} of these images"
-    return (store / status.result).uri
+    return champion.results()[step.name].uri

@@ -33,7 +33,7 @@ def register(run: str, snapshot: str, baseline: str, adapted: str, evaluation: s
             version, is_new = versions.register(plan.tracked, settings.name, model, folder.name, tags)
             for record in (ledger.trained[image] for image in data.images("labeled") if image in ledger.trained):
                 record["versions"] = sorted({*record["versions"], version.number})
-        record_file = step.run.place / "registration.json"
+        record_file = step.run.registration
         record_file.write_json({"number": version.number, "model_id": version.model_id, "uri": version.uri})
         step.status.state, step.status.note = "done" if is_new else "reused", version.uri
         if is_baseline:

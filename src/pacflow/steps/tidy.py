@@ -3,7 +3,7 @@
 from pacflow.config.settings import RetrainSettings
 from pacflow.data.ledger import ModelFolder
 from pacflow.registry.versions import RUN, all_versions
-from pacflow.runs.cleanup import StoreBusy, find_garbage, kept_versions, store_to_itself
+from pacflow.runs.cleanup import StoreBusy, find_garbage, kept_versions, remove, store_to_itself
 from pacflow.runs.in_use import in_use_by
 from pacflow.runs.record import RunRecord
 from pacflow.runs.step import running
@@ -35,12 +35,10 @@ def _remove_expired_work(store: StorePath) -> int | None:
     ]
     if not expired:
         return None
-    garbage = find_garbage(store, versions, kept, among=in_use_by(store, expired))
-    for item in garbage:
-        item.remove()
+    freed = remove(find_garbage(store, versions, kept, among=in_use_by(store, expired)))
     for version in expired:
         version.tag({_TIDIED: version.tags[RUN]})
-    return sum(item.size for item in garbage)
+    return freed
 
 
 def _rule(store: StorePath, name: str) -> int:

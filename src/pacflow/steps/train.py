@@ -2,7 +2,7 @@
 
 from pacflow.data.folds import left_out
 from pacflow.data.snapshot import Snapshot
-from pacflow.runs.candidates import STEPS_OF, further_steps, result_of, summary_of, trains_network
+from pacflow.runs.candidates import STEPS_OF, further_steps, trains_network
 from pacflow.runs.record import RunRecord
 from pacflow.runs.step import read_result, running
 from pacflow.runs.training_job import Job, settings_of
@@ -15,7 +15,7 @@ def train(run: str, name: str, snapshot: str, start: str, metrics: dict[str, flo
         if not trains_network(folder) or (name.endswith("-2") and not further_steps(folder, name)):
             return start
         if folder.plan.continued:
-            earlier = result_of(RunRecord.named(folder.store, folder.plan.champion_run), f"{name}-2", name)
+            earlier = RunRecord.named(folder.store, folder.plan.champion_run).result_of(f"{name}-2", name)
             start = earlier.uri if earlier else start
     with running(run, name) as step:
         settings = settings_of(step)
@@ -49,6 +49,6 @@ def _why_not_finetune(run: RunRecord) -> str | None:
     settings = run.plan.settings
     if not settings.finetune.steps:
         return "the backbone stays frozen" if settings.model.frozen else "the backbone is trained already"
-    if summary_of(run, "shortlist").get("further_steps", {}).get("network", 0) > settings.network.more_steps:
+    if run.summary_of("shortlist").get("further_steps", {}).get("network", 0) > settings.network.more_steps:
         return "the network leads clearly"
     return None

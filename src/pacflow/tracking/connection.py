@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -13,7 +12,7 @@ from urllib.request import url2pathname
 
 from filelock import FileLock
 
-from pacflow.errors import RunError
+from pacflow.errors import RunError, without_credentials
 from pacflow.store.home import home
 
 if TYPE_CHECKING:
@@ -54,10 +53,6 @@ def embedded_path(location: str) -> Path | None:
 
 def shown_uri() -> str:
     return without_credentials(tracking_uri())
-
-
-def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
 def fail_quickly() -> None:

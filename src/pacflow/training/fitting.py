@@ -12,9 +12,10 @@ from pacflow.data.snapshot import Snapshot
 from pacflow.methods import PRETEXTS, build_method
 from pacflow.models.features import FeatureCache, load_backbone
 from pacflow.models.hardware import choose_device, keep_freed_memory
-from pacflow.models.stored import StoredModel, backbone_file, save_backbone, serialize
+from pacflow.models.stored import StoredModel, save_backbone, serialize
 from pacflow.standalone.classifier import Adapter, Classifier
 from pacflow.standalone.spec import CLASSIFIER_FILE, SPEC_FILE, BackboneSpec, ModelSpec
+from pacflow.store import layout
 from pacflow.store.path import StorePath
 from pacflow.training import process_group
 from pacflow.training.batch_source import BatchSource
@@ -55,7 +56,7 @@ class Fitting:
         model, device = settings.model, choose_device(settings.gpus)
         previous = self.start if isinstance(self.start, StoredModel) else None
         backbone = self.start.spec.backbone if isinstance(self.start, StoredModel) else self.start
-        weights = backbone_file(self.store, backbone.weights_key)
+        weights = layout.backbone(self.store, backbone.weights_key)
         pretext = PRETEXTS[settings.pretext] if self.stage == "pretrain" else None
         classes = list("0123") if pretext else self.snapshot.classes
         spec = ModelSpec(backbone, classes, model.adapter_width * model.frozen, model.head_width, model.temperature)

@@ -8,11 +8,10 @@ from typing import Annotated, Any, NamedTuple
 from fastapi import APIRouter, HTTPException, Path, Query, Response
 from fastapi.responses import HTMLResponse
 
-from pacflow.errors import UserError
+from pacflow.errors import UserError, without_credentials
 from pacflow.launch.local import log_file
 from pacflow.runs.record import TRAINING_STEPS, About, Ending, RunRecord, StepStatus
 from pacflow.store.home import open_store
-from pacflow.tracking.connection import without_credentials
 from pacflow.web.site import ThisSite, go_to
 
 routes = APIRouter(prefix="/runs")
@@ -115,7 +114,7 @@ def report(job: Job) -> Response:
 def cancel(site: ThisSite, job: Job) -> Response:
     if not (run := _find(job)).ending():
         if not run.about.job:
-            run.cancellation.write(b"")
+            run.stop_request.write(b"")
         elif site.kubeflow:
             from pacflow.launch.submission import terminate
 

@@ -18,8 +18,7 @@ from starlette.exceptions import HTTPException
 
 from pacflow.api.demo import demo_folder
 from pacflow.cli.display import console
-from pacflow.errors import RunError, UserError
-from pacflow.runs.step import explain
+from pacflow.errors import RunError, UserError, explain
 from pacflow.runs.transitions import sweep
 from pacflow.scheduling.scheduler import keep_schedules
 from pacflow.store.files import absolute

@@ -15,7 +15,8 @@ from pacflow.cli.display import clock
 from pacflow.config.request import SettingsDict, overlay
 from pacflow.data.confinement import Confined
 from pacflow.launch.queue import enqueue
-from pacflow.runs.record import Kind, RunRecord
+from pacflow.runs.record import Kind
+from pacflow.runs.transitions import create_run
 from pacflow.store.home import open_store
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class Site:
             from pacflow.launch.submission import submit
 
             return go_to(f"/runs/{submit(self.kubeflow, kind, request, {}).job}")
-        enqueue(run := RunRecord.create(open_store(), request, kind))
+        enqueue(run := create_run(open_store(), request, kind))
         return go_to(f"/runs/{run.id}")
 
     def page(self, template: str, status: int = 200, **values: Any) -> HTMLResponse:
