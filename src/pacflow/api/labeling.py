@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pacflow.api.prediction import listed_for, write_output
-from pacflow.cli.display import console, progress_bar
+from pacflow.api.files import images_for, write_output
 from pacflow.data.classes import class_key, likely_meant
+from pacflow.data.confinement import Confined
 from pacflow.data.label_files import as_csv
 from pacflow.data.ledger import Ledger, ModelFolder, Purpose
 from pacflow.data.listing import Listed, list_images
 from pacflow.data.sampling import stable_sample
+from pacflow.data.snapshot import Snapshot
 from pacflow.errors import UserError
 from pacflow.progress import Progress, silent
 from pacflow.registry.lookup import find_model, registered_name
+from pacflow.registry.versions import SNAPSHOT, newest_versions, require_model
+from pacflow.store import layout
 from pacflow.store.files import absolute
 from pacflow.store.home import open_path, open_store
 from pacflow.store.path import fraction
@@ -65,15 +68,41 @@ def suggest(
     return suggestions + [Suggestion(found.path, "", None, "holdout") for found in held]
 
 
-def suggest_to(reference: str, images: str, count: int, holdout: int, output: str) -> None:
-    listed = listed_for(images, output)
+def suggest_to(reference: str, images: str, count: int, holdout: int, output: str, progress: Progress = silent) -> int:
+    """Writes a table to fill in, and returns its length."""
+    listed = images_for(images, output)
     if output != "-" and open_path(output).exists():
         raise UserError(f"{output} exists, and may hold labels. Name a new file.")
-    with progress_bar() as progress:
-        suggestions = suggest(reference, listed, count, holdout, progress)
+    suggestions = suggest(reference, listed, count, holdout, progress)
     rows = [(path, "", guess, f"{sure:.2f}" if sure else "", purpose) for path, guess, sure, purpose in suggestions]
     write_output(output, as_csv([("path", "label", "guess", "confidence", "purpose"), *rows]))
-    console.print(f"{len(suggestions):,} images. Fill in the column 'label', then run 'pacflow label NAME FILE'.")
+    return len(suggestions)
+
+
+def choose_batch(name: str, files: Confined, count: int, holdout: int, progress: Progress = silent) -> None:
+    """From the last run's unlabelled images. The batch is kept until it is saved."""
+    store, reference = open_store(), f"models:/{name}@champion"
+    snapshots = [layout.snapshot(store, version.tags.get(SNAPSHOT, "")) for version in newest_versions(name, 1)]
+    uris = [entry.uri for snapshot in snapshots for entry in Snapshot.load(snapshot).of("unlabeled")]
+    if not (listed := [Listed(uri, 0, "", 0.0, None) for uri in uris if files.allows(uri)]):
+        raise UserError(f"The images of {name} lie outside the folders that the page may read (pacflow ui --data).")
+    if not (images := suggest(reference, listed, count, holdout, progress)):
+        raise UserError("There is nothing to label: no image was asked for, or each has a label already.")
+    ModelFolder(store, name).to_label.write_json({"classes": find_model(reference).spec.classes, "images": images})
+
+
+def open_batch(name: str) -> tuple[list[Suggestion], list[str]]:
+    """Its images, and the classes to choose from."""
+    require_model(name)
+    batch = ModelFolder(open_store(), name).to_label.read_json_or({"classes": [], "images": []})
+    return [Suggestion(*image) for image in batch["images"]], batch["classes"]
+
+
+def save_batch(name: str, files: Confined, labels: dict[str, str]) -> None:
+    for uri in labels:
+        files.require(uri)
+    add_labels(name, labels)
+    ModelFolder(open_store(), name).to_label.delete()
 
 
 def add_labels(name: str, labels: dict[str, str]) -> str:

@@ -2,24 +2,19 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option, Typer
 
 from pacflow.cli import options
 from pacflow.cli.options import cluster_changes, takes_request
 
+if TYPE_CHECKING:
+    from pacflow.runs.record import Kind
+
 commands = Typer()
 Gpus = Annotated[int | None, Option(min=0, help="GPUs for each step, or node, that trains (1).")]
 Nodes = Annotated[int | None, Option(min=1, help="Machines that train together (1).")]
-
-
-def _cluster(file: Path | None, **given: Any) -> Any:
-    from pacflow.components.declaration import IMAGE
-    from pacflow.config.cluster import Cluster
-    from pacflow.config.request import parse_section
-
-    return parse_section(Cluster, {"image": IMAGE} | cluster_changes(file, **given))
 
 
 @commands.command()
@@ -31,15 +26,9 @@ def compile(
     cluster: options.ClusterFile = None,
 ) -> None:
     """Write the pipelines, and each component alone, as files for Kubeflow."""
-    from pacflow.launch.compiling import PIPELINES, compiled, compiled_components
+    from pacflow.api.cluster import compile_to
 
-    wanted = _cluster(cluster, image=image, gpus=gpus, nodes=nodes)
-    (output / "components").mkdir(parents=True, exist_ok=True)
-    for name, spec in compiled_components(wanted.image).items():
-        (output / "components" / f"{name}.yaml").write_bytes(spec)
-    for kind, name in PIPELINES.items():
-        (output / f"{name}.yaml").write_bytes(compiled(kind, wanted))
-        print(output / f"{name}.yaml")
+    print(*compile_to(output, cluster_changes(cluster, image=image, gpus=gpus, nodes=nodes)), sep="\n")
 
 
 @commands.command()
@@ -53,26 +42,12 @@ def deploy(
     schedules: Annotated[Path | None, Option(help="A YAML file of all the schedules that deploy keeps.")] = None,
 ) -> None:
     """Upload the pipelines to Kubeflow. Repeating it changes nothing."""
-    from pacflow.api.requests import read_schedules
-    from pacflow.launch import deployment
-    from pacflow.launch.compiling import PIPELINES
-    from pacflow.launch.kubeflow import Kubeflow
-    from pacflow.scheduling.recurring import RecurringRuns
+    from pacflow.api.cluster import deploy
+    from pacflow.api.servers import connect_to_kubeflow
 
-    kubeflow, wanted = Kubeflow(host, namespace), _cluster(cluster, image=image, gpus=gpus, nodes=nodes)
-    planned = read_schedules(schedules) if schedules else None
-    for kind in PIPELINES:
-        version, changed = deployment.deploy(kubeflow, kind, wanted)
-        link = kubeflow.link(f"pipelines/details/{version.pipeline_id}")
-        print(f"{version.name}  {'uploaded' if changed else 'unchanged'}  {link}")
-    if planned is not None:
-        recurring = RecurringRuns(kubeflow, owner="pacflow deploy")
-        for schedule in planned:
-            recurring.put(schedule)
-            print(f"{schedule.name}  scheduled  {schedule.cron}")
-        for name in sorted(recurring.owned() - {schedule.name for schedule in planned}):
-            recurring.delete(name)
-            print(f"{name}  no longer scheduled")
+    changes = cluster_changes(cluster, image=image, gpus=gpus, nodes=nodes)
+    for done in deploy(connect_to_kubeflow(host, namespace), changes, schedules):
+        print(*done, sep="  ")
 
 
 @commands.command()
@@ -93,21 +68,25 @@ def submit(
 
 
 def submit_and_tell(
-    kind: str, request: dict[str, Any], host: str | None, namespace: str | None, changes: Any, wait: bool, as_json: bool
+    kind: "Kind",
+    request: dict[str, Any],
+    host: str | None,
+    namespace: str | None,
+    changes: Any,
+    wait: bool,
+    as_json: bool,
 ) -> None:
-    from pacflow.api.requests import check_request
+    from pacflow.api import cluster
+    from pacflow.api.servers import connect_to_kubeflow
     from pacflow.cli.display import RunDisplay, console, print_outcome
-    from pacflow.launch import submission
-    from pacflow.launch.kubeflow import Kubeflow
 
-    check_request(kind, request)
-    kubeflow = Kubeflow(host, namespace)
-    submitted = submission.submit(kubeflow, kind, request, changes)
+    kubeflow = connect_to_kubeflow(host, namespace)
+    submitted = cluster.submit(kubeflow, kind, request, changes)
     tell = console.print if as_json else print
     tell(f"Kubeflow  {submitted.kubeflow}\nMLflow    {submitted.mlflow or 'set MLFLOW_TRACKING_URI to get a link'}")
     if wait:
         with RunDisplay() as display:
-            outcome = submission.wait(kubeflow, submitted, display.show)
-        print_outcome(submitted._asdict() | outcome, as_json)
+            outcome = cluster.wait(kubeflow, submitted, display.show)
+        print_outcome(outcome, as_json)
     elif as_json:
         print(json.dumps(submitted._asdict()))

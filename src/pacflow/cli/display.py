@@ -15,10 +15,11 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from pacflow.api.servers import mlflow_address, mlflow_command
+from pacflow.api.text import clock
 from pacflow.progress import Progress
 from pacflow.runs.record import RunRecord, StepStatus
 from pacflow.runs.transitions import judge
-from pacflow.tracking.connection import is_embedded, shown_uri
 
 if TYPE_CHECKING:
     from pacflow.api.checking import DataCheck
@@ -27,11 +28,6 @@ console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_
 _STYLES = {"done": "green", "reused": "cyan", "skipped": "dim", "failed": "red"}
 _CELL_STATES: dict[str, Any] = {"FINISHED": "done", "UNCHANGED": "reused"}
 _LOG_SECONDS = 15
-
-
-def clock(seconds: float) -> str:
-    minutes, seconds = divmod(round(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"
 
 
 def _activity(status: StepStatus) -> str:
@@ -118,9 +114,7 @@ def print_outcome(outcome: dict[str, Any], as_json: bool) -> None:
         print(f"Use it  pacflow predict {shlex.quote(outcome['model_uri'])} IMAGES --output predictions.csv")
     if outcome.get("report"):
         print(f"Report  {outcome['report']}")
-        print(
-            f"MLflow  {f'mlflow ui --backend-store-uri {shlex.quote(shown_uri())}' if is_embedded() else shown_uri()}"
-        )
+        print(f"MLflow  {mlflow_command() or mlflow_address()}")
 
 
 def print_check(found: "DataCheck") -> None:

@@ -25,9 +25,9 @@ app.add_typer(schedule.commands, name="schedule")
 
 @app.callback()
 def _before_any_command() -> None:
-    from pacflow.tracking.connection import fail_quickly
+    from pacflow.api.servers import be_impatient
 
-    fail_quickly()
+    be_impatient()
 
 
 def main() -> None:

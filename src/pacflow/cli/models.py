@@ -25,8 +25,16 @@ def predict(
 ) -> None:
     """Label images, as a CSV with the columns path, label and confidence."""
     from pacflow.api.prediction import predict_to
+    from pacflow.cli.display import console, progress_bar
 
-    predict_to(model, images, output, min_confidence)
+    with progress_bar() as progress:
+        counts = predict_to(model, images, output, min_confidence, progress)
+    notes = [f"Labelled {counts.labeled:,} of {sum(counts):,} images."]
+    if counts.declined:
+        notes.append(f"{counts.declined:,} fell short of --min-confidence.")
+    if counts.unreadable:
+        notes.append(f"{counts.unreadable:,} could not be read: see the column 'error'.")
+    console.print(*notes)
 
 
 @commands.command()
@@ -39,8 +47,11 @@ def suggest(
 ) -> None:
     """List the images most worth labelling next, as a CSV to fill in and give to 'pacflow label'."""
     from pacflow.api.labeling import suggest_to
+    from pacflow.cli.display import console, progress_bar
 
-    suggest_to(model, images, (0 if holdout else 30) if count is None else count, holdout, output)
+    with progress_bar() as progress:
+        rows = suggest_to(model, images, (0 if holdout else 30) if count is None else count, holdout, output, progress)
+    console.print(f"{rows:,} images. Fill in the column 'label', then run 'pacflow label NAME FILE'.")
 
 
 @commands.command()
@@ -59,27 +70,35 @@ def compare(
     picture: Annotated[str | None, Option(metavar="FILE", help="Also draw a PNG.")] = None,
 ) -> None:
     """Show a model's versions side by side."""
-    from pacflow.cli.comparison import compare_versions
+    from pacflow.api.files import write_output
+    from pacflow.api.models import versions
+    from pacflow.cli.comparison import print_versions
 
-    compare_versions(name, last, csv, picture)
+    found = versions(name, last)
+    if picture:
+        from pacflow.api.chart import draw_versions
+
+        write_output(picture, draw_versions(name, found.rows))
+    if csv:
+        write_output(csv, found.as_csv())
+    if "-" not in (csv, picture):
+        print_versions(found)
 
 
 @commands.command()
 def promote(name: Name, version: Annotated[int, Argument(help="The version's number.")]) -> None:
     """Make a version the champion."""
-    from pacflow.registry import champions
-    from pacflow.store.home import open_store
+    from pacflow.api import models
 
-    print(champions.promote(open_store(), name, version))
+    print(models.promote(name, version))
 
 
 @commands.command()
 def rollback(name: Name) -> None:
     """Go back to the previous champion."""
-    from pacflow.registry import champions
-    from pacflow.store.home import open_store
+    from pacflow.api import models
 
-    print(champions.rollback(open_store(), name))
+    print(models.rollback(name))
 
 
 @commands.command()
@@ -89,12 +108,9 @@ def export(
     format: Annotated[Format, Option(help="onnx adds model.onnx to the weights.")] = Format.safetensors,
 ) -> None:
     """Write a model's weights, labels and preprocessing to a folder."""
-    from pacflow.models.export import export
-    from pacflow.registry.lookup import find_model, registered_name
+    from pacflow.api import models
 
-    folder = output or Path(f"{registered_name(model) or Path(model).name}-export")
-    export(find_model(model), folder, format == Format.onnx)
-    print(folder)
+    print(models.export(model, output, format == Format.onnx))
 
 
 @commands.command()
@@ -105,12 +121,6 @@ def serve(
     every: Annotated[float, Option(min=0.1, help="Seconds between looks at which version is the champion.")] = 10,
 ) -> None:
     """Serve a model's champion as MLflow does, following promotions and rollbacks."""
-    import threading
+    from pacflow.api import models
 
-    import uvicorn
-
-    from pacflow.registry.following import ChampionModel, scoring_app
-
-    served_model = ChampionModel(name)
-    threading.Thread(target=served_model.follow, args=(every, threading.Event()), daemon=True).start()
-    uvicorn.run(scoring_app(served_model), host=bind, port=port)
+    models.serve(name, bind, port, every)

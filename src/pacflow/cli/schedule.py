@@ -24,16 +24,10 @@ commands = Typer(
 )
 
 
-def open_schedules(host: str | None, namespace: str | None, changes: dict[str, Any] | None = None) -> Any:
-    if host:
-        from pacflow.launch.kubeflow import Kubeflow
-        from pacflow.scheduling.recurring import RecurringRuns
+def _open(host: str | None, namespace: str | None, changes: dict[str, Any] | None = None) -> Any:
+    from pacflow.api.schedules import open_schedules
 
-        return RecurringRuns(Kubeflow(host, namespace), changes)
-    from pacflow.scheduling.schedules import StoredSchedules
-    from pacflow.store.home import open_store
-
-    return StoredSchedules(open_store())
+    return open_schedules(host, namespace, changes)
 
 
 @commands.command()
@@ -51,7 +45,7 @@ def create(
 
     schedule, schedules = (
         build_schedule(cron, request),
-        open_schedules(host, namespace, options.cluster_changes(cluster, image=image)),
+        _open(host, namespace, options.cluster_changes(cluster, image=image)),
     )
     schedules.put(schedule)
     _show(schedules, schedule.name)
@@ -62,49 +56,45 @@ def create(
 @commands.command()
 def run() -> None:
     """Run the schedules on this machine until stopped, as 'pacflow ui' also does."""
-    import threading
-
+    from pacflow.api.schedules import run_schedules
     from pacflow.cli.display import console
-    from pacflow.scheduling.scheduler import keep_schedules
-    from pacflow.store.home import open_store
 
     console.print("Running the schedules. After Ctrl-C, 'pacflow schedule run' takes them up again.")
-    keep_schedules(open_store(), console.print, threading.Event())
+    run_schedules(console.print)
 
 
 @commands.command("list")
 def list_schedules(host: Host = None, namespace: Namespace = None) -> None:
     """Show the schedules and their next times."""
-    _show(open_schedules(host, namespace))
+    _show(_open(host, namespace))
 
 
 @commands.command()
 def pause(name: Name, host: Host = None, namespace: Namespace = None) -> None:
     """Stop a schedule until it is resumed. Missed times are not made up for."""
-    open_schedules(host, namespace).pause(name, True)
+    _open(host, namespace).pause(name, True)
     print(f"The schedule of {name} is paused.")
 
 
 @commands.command()
 def resume(name: Name, host: Host = None, namespace: Namespace = None) -> None:
     """Let a paused schedule go on."""
-    (schedules := open_schedules(host, namespace)).pause(name, False)
+    (schedules := _open(host, namespace)).pause(name, False)
     _show(schedules, name)
 
 
 @commands.command()
 def delete(name: Name, host: Host = None, namespace: Namespace = None) -> None:
     """Remove a schedule."""
-    open_schedules(host, namespace).delete(name)
+    _open(host, namespace).delete(name)
     print(f"The schedule of {name} is deleted.")
 
 
 def _show(schedules: Any, name: str | None = None) -> None:
-    from pacflow.scheduling.cron import in_words, upcoming
+    from pacflow.api.schedules import describe
 
-    found = [schedule for schedule in schedules.list() if name in (None, schedule.name)]
-    for schedule in found:
-        following = "Paused" if schedule.paused else f"Next: {upcoming(schedule.cron, schedules.zone)[0]}"
-        print(f"{schedule.name}: {in_words(schedule.cron)}. {following}.", flush=True)
+    found = [each for each in describe(schedules) if name in (None, each.schedule.name)]
+    for schedule, when, upcoming in found:
+        print(f"{schedule.name}: {when}. {'Paused' if schedule.paused else f'Next: {upcoming[0]}'}.", flush=True)
     if not found:
         print("There are no schedules.")

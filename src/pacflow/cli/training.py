@@ -2,13 +2,16 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
 from pacflow.cli import options
 from pacflow.cli.options import Runner, takes_request
 from pacflow.errors import UserError
+
+if TYPE_CHECKING:
+    from pacflow.runs.record import Kind
 
 commands = Typer()
 
@@ -103,24 +106,12 @@ def settings() -> None:
         print(f"{key:30} {field.description}")
 
 
-def _run(kind: Any, request: dict[str, Any], runner: Runner, image: str | None, as_json: bool) -> None:
-    from pacflow.api.requests import check_request
+def _run(kind: "Kind", request: dict[str, Any], runner: Runner, image: str | None, as_json: bool) -> None:
+    from pacflow.api import runs
     from pacflow.cli.display import RunDisplay, print_outcome
-    from pacflow.launch.local import log_file, run_locally
-    from pacflow.launch.outcome import outcome_of
-    from pacflow.runs.transitions import create_run
-    from pacflow.store.home import open_store
 
-    check_request(kind, request)
-    container = ""
-    if runner == Runner.docker:
-        from pacflow.components.declaration import IMAGE
-        from pacflow.launch.containers import require_image
-
-        require_image(container := image or IMAGE)
-    folder = create_run(open_store(), request, kind)
     with RunDisplay() as display:
-        ending = run_locally(folder, display.show, container)
-    if kind == "study" and not as_json and (table := folder.place / "table.md").exists():
-        print(f"\n{table.read().decode()}")
-    print_outcome(outcome_of(folder, ending, f"The log is {log_file(folder)}"), as_json)
+        ended = runs.run(kind, request, display.show, runner == Runner.docker, image)
+    if not as_json and (table := ended.study_table()):
+        print(f"\n{table}")
+    print_outcome(ended.outcome(), as_json)

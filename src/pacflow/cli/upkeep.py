@@ -1,7 +1,6 @@
 """Commands that look after an installation."""
 
 import sys
-from collections import Counter
 from typing import Annotated
 
 from typer import Option, Typer, confirm
@@ -25,9 +24,10 @@ def ui(
     namespace: Namespace = None,
 ) -> None:
     """Serve the web page: submit and follow runs, compare models, label images, keep schedules."""
+    from pacflow.cli.display import console
     from pacflow.web.server import serve
 
-    serve(bind, port, data or ["."], allow_host or [], host, namespace)
+    serve(bind, port, data or ["."], allow_host or [], host, namespace, console.print)
 
 
 @commands.command()
@@ -56,31 +56,15 @@ def gc(
     dry_run: Annotated[bool, Option("--dry-run", help="Only show what would be removed.")] = False,
 ) -> None:
     """Remove the checkpoints and shards that no kept version needs. Registered models, labels and reports stay."""
-    from pacflow.registry.versions import all_versions
-    from pacflow.runs.cleanup import Item, find_garbage, kept_versions, store_to_itself
-    from pacflow.store.home import open_store
+    from pacflow.api.cleanup import clean_up, plan_cleanup
 
-    store, sizes = open_store(), Counter[str]()
-
-    def find() -> tuple[list[str], list[Item]]:
-        versions = all_versions()
-        kept = kept_versions(versions, {version.name: keep for version in versions})
-        return [version.uri for version in kept], find_garbage(store, versions, kept)
-
-    with store_to_itself(store):
-        kept, shown = find()
-    print(f"Keeping the work of {', '.join(kept) or 'no version: MLflow has none'}.")
-    for item in shown:
-        sizes[item.what] += item.size
-    for what, size in sizes.items():
+    planned = plan_cleanup(keep)
+    print(f"Keeping the work of {', '.join(planned.kept) or 'no version: MLflow has none'}.")
+    for what, size in planned.sizes().items():
         print(f"{size / 1e6:10,.1f} MB  {what}")
-    if not shown:
+    if not planned.items:
         print("There is nothing to remove.")
     elif not dry_run and (yes or (sys.stdin.isatty() and confirm("Remove these?"))):
-        with store_to_itself(store):  # a run may have come and gone while the question waited
-            garbage = [item for item in find()[1] if item in shown]
-            for item in garbage:
-                item.remove()
-        print(f"Freed {sum(item.size for item in garbage) / 1e6:,.1f} MB.")
+        print(f"Freed {clean_up(planned) / 1e6:,.1f} MB.")
     else:
         print("Nothing was removed. 'pacflow gc --yes' removes these.")

@@ -4,8 +4,8 @@ import posixpath
 
 from fastapi import APIRouter, Response
 
+from pacflow.api.files import thumbnail
 from pacflow.errors import UserError
-from pacflow.evaluation.thumbnails import thumbnail_of_file
 from pacflow.standalone.decode import DecodeError
 from pacflow.web.site import ThisSite
 
@@ -16,7 +16,7 @@ _SUGGESTIONS = 50
 @routes.get("/thumbnail")
 def show(site: ThisSite, uri: str) -> Response:
     try:
-        content = thumbnail_of_file(site.files.read(uri))
+        content = thumbnail(site.files.read(uri))
     except (DecodeError, FileNotFoundError, IsADirectoryError):
         raise UserError(f"{uri} is not a readable image.") from None
     return Response(content, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=300"})

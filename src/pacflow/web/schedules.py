@@ -4,21 +4,19 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
+from pacflow.api import models
 from pacflow.api.requests import build_schedule
-from pacflow.cli.schedule import open_schedules
+from pacflow.api.schedules import describe, open_schedules
 from pacflow.errors import UserError
-from pacflow.registry.versions import all_aliases, require_model
-from pacflow.scheduling.cron import in_words, upcoming
 from pacflow.web.site import Fields, Site, ThisSite, go_to
 
 routes = APIRouter(prefix="/schedules")
 
 
 def _page(site: Site, values: dict[str, str], error: str = "") -> Response:
-    schedules = open_schedules(site.host, site.namespace)
-    rows = [(found, in_words(found.cron), upcoming(found.cron, schedules.zone)) for found in schedules.list()]
+    rows = describe(open_schedules(site.host, site.namespace))
     return site.page(
-        "schedules", 400 if error else 200, rows=rows, names=list(all_aliases()), values=values, error=error
+        "schedules", 400 if error else 200, rows=rows, names=list(models.list_models()), values=values, error=error
     )
 
 
@@ -30,7 +28,7 @@ def listing(site: ThisSite) -> Response:
 @routes.post("")
 def create(site: ThisSite, form: Fields) -> Response:
     try:
-        require_model(name := form.get("name", ""))
+        models.require(name := form.get("name", ""))
         open_schedules(site.host, site.namespace).put(
             build_schedule(form.get("cron", ""), site.confine({"name": name}))
         )

@@ -10,17 +10,15 @@ from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pacflow.api.requests import check_request
-from pacflow.cli.display import clock
+from pacflow.api import runs
+from pacflow.api.files import Confined, confined_to
+from pacflow.api.servers import connect_to_kubeflow
+from pacflow.api.text import clock
 from pacflow.config.request import SettingsDict, overlay
-from pacflow.data.confinement import Confined
-from pacflow.launch.queue import enqueue
 from pacflow.runs.record import Kind
-from pacflow.runs.transitions import create_run
-from pacflow.store.home import open_store
 
 if TYPE_CHECKING:
-    from pacflow.launch.kubeflow import Kubeflow
+    from pacflow.api.cluster import Kubeflow
 
 _TEMPLATES = Environment(
     loader=PackageLoader("pacflow.web"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
@@ -39,28 +37,18 @@ class Site:
 
     @cached_property
     def files(self) -> Confined:
-        return Confined(open_store().files, self.roots)
+        return confined_to(self.roots)
 
     @cached_property
     def kubeflow(self) -> "Kubeflow | None":
-        if not self.host:
-            return None
-        from pacflow.launch.kubeflow import Kubeflow
-
-        return Kubeflow(self.host, self.namespace)
+        return connect_to_kubeflow(self.host, self.namespace) if self.host else None
 
     def confine(self, request: SettingsDict) -> SettingsDict:
         """The run itself keeps to the roots, since its folders may change before it starts."""
         return overlay(request, {"data": {"confined_to": self.roots}})
 
     def start(self, kind: Kind, request: SettingsDict) -> RedirectResponse:
-        check_request(kind, request := self.confine(request))
-        if self.kubeflow:
-            from pacflow.launch.submission import submit
-
-            return go_to(f"/runs/{submit(self.kubeflow, kind, request, {}).job}")
-        enqueue(run := create_run(open_store(), request, kind))
-        return go_to(f"/runs/{run.id}")
+        return go_to(f"/runs/{runs.start(kind, self.confine(request), self.kubeflow)}")
 
     def page(self, template: str, status: int = 200, **values: Any) -> HTMLResponse:
         return HTMLResponse(

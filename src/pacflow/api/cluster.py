@@ -1,0 +1,64 @@
+"""Compiling the pipelines, deploying them to Kubeflow, and running them there."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pacflow.api.requests import check_request, read_schedules
+from pacflow.components.declaration import IMAGE
+from pacflow.config.cluster import Cluster
+from pacflow.config.request import SettingsDict, parse_section
+from pacflow.launch import deployment, submission
+from pacflow.launch.compiling import PIPELINES, compiled, compiled_components
+from pacflow.launch.kubeflow import Kubeflow
+from pacflow.launch.local import Watch
+from pacflow.launch.submission import Submitted
+from pacflow.runs.record import Kind
+from pacflow.scheduling.recurring import RecurringRuns
+
+
+def compile_to(folder: Path, changes: SettingsDict) -> list[Path]:
+    """Returns the pipelines' files. Each component alone goes below them."""
+    cluster, files = _cluster(changes), {kind: folder / f"{name}.yaml" for kind, name in PIPELINES.items()}
+    (folder / "components").mkdir(parents=True, exist_ok=True)
+    for name, spec in compiled_components(cluster.image).items():
+        (folder / "components" / f"{name}.yaml").write_bytes(spec)
+    for kind, file in files.items():
+        file.write_bytes(compiled(kind, cluster))
+    return list(files.values())
+
+
+def deploy(kubeflow: Kubeflow, changes: SettingsDict, schedules: Path | None) -> Iterator[tuple[str, ...]]:
+    """Yields each thing's name and what became of it, as it is done."""
+    cluster, planned = _cluster(changes), read_schedules(schedules) if schedules else None
+    for kind in PIPELINES:
+        version, changed = deployment.deploy(kubeflow, kind, cluster)
+        link = kubeflow.link(f"pipelines/details/{version.pipeline_id}")
+        yield version.name, "uploaded" if changed else "unchanged", link
+    if planned is not None:
+        recurring = RecurringRuns(kubeflow, owner="pacflow deploy")
+        for schedule in planned:
+            recurring.put(schedule)
+            yield schedule.name, "scheduled", schedule.cron
+        for name in sorted(recurring.owned() - {schedule.name for schedule in planned}):
+            recurring.delete(name)
+            yield name, "no longer scheduled"
+
+
+def submit(kubeflow: Kubeflow, kind: Kind, request: SettingsDict, changes: SettingsDict) -> Submitted:
+    check_request(kind, request)
+    return submission.submit(kubeflow, kind, request, changes)
+
+
+def wait(kubeflow: Kubeflow, submitted: Submitted, watch: Watch) -> dict[str, Any]:
+    """The run's outcome. Raises its failure."""
+    return submitted._asdict() | submission.wait(kubeflow, submitted, watch)
+
+
+def state_of(kubeflow: Kubeflow, job: str) -> str:
+    """Kubeflow's word, for a run whose first step has not reached the store."""
+    return submission.state_of(kubeflow, job)
+
+
+def _cluster(changes: SettingsDict) -> Cluster:
+    return parse_section(Cluster, {"image": IMAGE} | changes)

@@ -1,0 +1,67 @@
+"""Registered models: their versions, which of them is served, and taking one elsewhere."""
+
+import threading
+from dataclasses import astuple, dataclass, fields
+from pathlib import Path
+
+from pacflow.data.label_files import as_csv
+from pacflow.registry import champions
+from pacflow.registry.history import Row, comparison_path, history
+from pacflow.registry.lookup import find_model, registered_name
+from pacflow.registry.versions import all_aliases, require_model
+from pacflow.store.home import open_store
+
+
+@dataclass(frozen=True)
+class Versions:
+    rows: list[Row]  # the oldest first
+    mlflow_path: str  # of the same comparison, below the address of MLflow's pages
+
+    def as_csv(self) -> bytes:
+        return as_csv([[field.name for field in fields(Row)], *map(astuple, self.rows)])
+
+
+def list_models() -> dict[str, dict[str, int]]:
+    """Each name's aliases, with their versions."""
+    return all_aliases()
+
+
+def require(name: str) -> None:
+    require_model(name)
+
+
+def versions(name: str, count: int) -> Versions:
+    """The newest, and any older one that has an alias."""
+    rows = history(name, count)
+    return Versions(rows, comparison_path(rows))
+
+
+def earlier_champions(name: str) -> list[int]:
+    return champions.earlier_champions(name)
+
+
+def promote(name: str, version: int) -> str:
+    return champions.promote(open_store(), name, version)
+
+
+def rollback(name: str) -> str:
+    return champions.rollback(open_store(), name)
+
+
+def export(reference: str, folder: Path | None, with_onnx: bool) -> Path:
+    from pacflow.models.export import export
+
+    folder = folder or Path(f"{registered_name(reference) or Path(reference).name}-export")
+    export(find_model(reference), folder, with_onnx)
+    return folder
+
+
+def serve(name: str, bind: str, port: int, every: float) -> None:
+    """Until stopped. It looks which version is the champion once in `every` seconds."""
+    import uvicorn
+
+    from pacflow.registry.following import ChampionModel, scoring_app
+
+    served_model = ChampionModel(name)
+    threading.Thread(target=served_model.follow, args=(every, threading.Event()), daemon=True).start()
+    uvicorn.run(scoring_app(served_model), host=bind, port=port)

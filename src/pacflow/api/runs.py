@@ -1,0 +1,127 @@
+"""Starting, following and stopping runs."""
+
+import os
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from pacflow.api.requests import check_request
+from pacflow.config.request import SettingsDict
+from pacflow.errors import RunError, UserError, without_credentials
+from pacflow.launch.local import Watch, log_file, run_locally
+from pacflow.launch.outcome import outcome_of
+from pacflow.launch.queue import enqueue
+from pacflow.runs.record import TRAINING_STEPS, About, Ending, Kind, RunRecord, State, StepStatus
+from pacflow.runs.transitions import ask_to_stop, create_run, sweep
+from pacflow.store import layout
+from pacflow.store.home import open_store
+
+if TYPE_CHECKING:
+    from pacflow.launch.kubeflow import Kubeflow
+
+_LOG_BYTES = 20_000
+_SWEEP_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class EndedRun:
+    record: RunRecord
+    ending: Ending
+
+    def study_table(self) -> str | None:
+        """As Markdown. A study has one even if some of its cells failed."""
+        return self.record.study_table.read().decode() if self.record.study_table.exists() else None
+
+    def outcome(self) -> dict[str, Any]:
+        """Raises the run's failure."""
+        return outcome_of(self.record, self.ending, f"The log is {log_file(self.record)}")
+
+
+@dataclass(frozen=True)
+class RunView:
+    id: str
+    about: About
+    state: State
+    ending: Ending | None
+    outcome: dict[str, Any]
+    steps: dict[str, StepStatus]
+
+
+def run(kind: Kind, request: SettingsDict, watch: Watch, in_docker: bool = False, image: str | None = None) -> EndedRun:
+    """On this machine, to its end."""
+    check_request(kind, request)
+    container = ""
+    if in_docker:
+        from pacflow.components.declaration import IMAGE
+        from pacflow.launch.containers import require_image
+
+        require_image(container := image or IMAGE)
+    record = create_run(open_store(), request, kind)
+    return EndedRun(record, run_locally(record, watch, container))
+
+
+def start(kind: Kind, request: SettingsDict, kubeflow: "Kubeflow | None" = None) -> str:
+    """On Kubeflow, or here after the runs before it. Returns at once, with a name that `find` takes."""
+    if kubeflow:
+        from pacflow.api.cluster import submit
+
+        return submit(kubeflow, kind, request, {}).job
+    check_request(kind, request)
+    enqueue(record := create_run(open_store(), request, kind))
+    return record.id
+
+
+def stop(record: RunRecord, kubeflow: "Kubeflow | None" = None) -> None:
+    if record.ending():
+        return
+    if not record.about.job:
+        ask_to_stop(record)
+    elif kubeflow:
+        from pacflow.launch.submission import terminate
+
+        terminate(kubeflow, record)
+    else:
+        raise UserError("This run is on Kubeflow. Cancel it there, or start the page with --host.")
+
+
+def find(job: str) -> RunRecord | None:
+    return RunRecord.of_job(open_store(), job)
+
+
+def view(record: RunRecord, with_steps: bool = True) -> RunView:
+    ending = record.ending()
+    steps = record.statuses() if with_steps or not ending else {}
+    outcome = record.outcome.read_json_or({}) if ending else {}
+    return RunView(record.id, record.about, record.state(), ending, outcome, steps)
+
+
+def list_runs(skip: int, count: int) -> tuple[list[RunView], bool]:
+    """The newest first, and whether there are older ones."""
+    folders = layout.runs(open_store()).children()[::-1]
+    with ThreadPoolExecutor(16) as pool:
+        views = pool.map(lambda folder: view(RunRecord(folder.uri), with_steps=False), folders[skip : skip + count])
+        return list(views), len(folders) > skip + count
+
+
+def curve(record: RunRecord, step: str, status: StepStatus) -> list[dict[str, float]]:
+    """A finished step's is whole, unless a clean-up has taken it."""
+    is_whole = status.result and step in TRAINING_STEPS
+    return record.summary_of(step).get("history", status.curve) if is_whole else status.curve
+
+
+def end_of_log(record: RunRecord) -> str:
+    if not log_file(record).exists():
+        return ""
+    with log_file(record).open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _LOG_BYTES))
+        return without_credentials(re.sub(r"\x1b\[[\d;]*m", "", file.read().decode(errors="replace")))
+
+
+def keep_ending_abandoned_runs() -> None:
+    while True:
+        with suppress(RunError, OSError):
+            sweep(open_store())
+        time.sleep(_SWEEP_SECONDS)

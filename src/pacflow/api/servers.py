@@ -1,0 +1,67 @@
+"""Where MLflow and Kubeflow are."""
+
+import os
+import shlex
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from pacflow.errors import UserError
+from pacflow.store.home import home
+from pacflow.tracking.connection import connected, fail_quickly, is_embedded, shown_uri
+
+if TYPE_CHECKING:
+    from pacflow.launch.kubeflow import Kubeflow
+
+
+def be_impatient() -> None:
+    """For a program that a person is waiting for: a server that does not answer is told of at once."""
+    fail_quickly()
+
+
+def connect_to_kubeflow(host: str | None, namespace: str | None) -> "Kubeflow":
+    from pacflow.launch.kubeflow import Kubeflow
+
+    return Kubeflow(host, namespace)
+
+
+def require_shared_servers() -> None:
+    if is_embedded() or not os.environ.get("PACFLOW_STORE"):
+        raise UserError(
+            "To follow runs on Kubeflow, set PACFLOW_STORE and MLFLOW_TRACKING_URI as the cluster has them."
+        )
+
+
+def mlflow_address() -> str:
+    return "http://127.0.0.1:5000" if is_embedded() else shown_uri().rstrip("/")
+
+
+def mlflow_command() -> str | None:
+    """What starts the pages at that address, if no server has them."""
+    return f"mlflow ui --backend-store-uri {shlex.quote(shown_uri())}" if is_embedded() else None
+
+
+@contextmanager
+def mlflow_pages() -> Iterator[str]:
+    """MLflow asks for no password, so it listens on loopback wherever the page does."""
+    with connected():  # loads MLflow, and makes its database, before any page waits for that
+        pass
+    if not is_embedded():
+        yield (os.environ.get("PACFLOW_MLFLOW_URL") or shown_uri()).rstrip("/")
+        return
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-P", "-m", "pacflow.runs.lifetime", sys.executable, "-m", "mlflow", "server"]
+    command += ["--host=127.0.0.1", f"--port={port}", "--workers=1", f"--backend-store-uri={shown_uri()}"]
+    environment = os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    (home() / "logs").mkdir(exist_ok=True)
+    with (
+        (home() / "logs" / "mlflow.log").open("wb") as log,
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, cwd=home(), start_new_session=True
+        ),
+    ):
+        yield f"http://127.0.0.1:{port}"
