@@ -51,10 +51,7 @@ def _request(
     minutes: Annotated[float | None, Option(help="About how long to take; more time buys accuracy.")] = None,
     backbone: Annotated[str | None, Option(help="alexnet, vgg16, resnet34, convnet or any timm model.")] = None,
     weights: Annotated[str | None, Option(help="pretrained (the default), random, or a weights file.")] = None,
-    method: Annotated[
-        str | None,
-        Option(help="pac (the default), cr, s+t, ent, mme, dann, cdan, adr, ape, cdac, biat, adamatch or sla."),
-    ] = None,
+    method: Annotated[str | None, Option(help="pac (the default), cr, s+t, or a rival that 'settings' lists.")] = None,
     pretext: Annotated[str | None, Option(help="rotation, moco, simsiam or none.")] = None,
     seed: Annotated[int | None, Option(help="Decides the split and every random draw (0).")] = None,
     assignments: Assignments = None,

@@ -1,9 +1,8 @@
 """Named recipes, and the one place where what the user left open is decided."""
 
-import math
-
 from pacflow.config.auto import Sizes, frozen_recipe, network_recipe
 from pacflow.config.datasets import DATASETS
+from pacflow.config.declarations import declaration
 from pacflow.config.request import SettingsDict, overlay, validate
 from pacflow.config.settings import NetworkSettings, Settings
 from pacflow.errors import UserError
@@ -21,16 +20,6 @@ _PAPER: dict[str, SettingsDict] = {
         "model": {"head_width": 512},
         "pretrain": {"steps": 5000, "batch_size": 16},
         "train": {"steps": 50_000},
-    },
-}
-_PRETRAINING: dict[str, SettingsDict] = {
-    "moco": {"steps": 5000, "batch_size": 32},
-    "simsiam": {
-        "steps": 6800,
-        "batch_size": 128,
-        "head_learning_rate": 0.05,
-        "weight_decay": 1e-4,
-        "schedule": "cosine",
     },
 }
 _SHORT_RUN = 5000  # steps, below which the published ramps and warm-ups would never end, and are shortened to match
@@ -60,7 +49,7 @@ def resolve(request: SettingsDict, sizes: Sizes, gpus: int, cores: int = 2) -> t
 
     recipe = overlay(recipe, network_recipe(asked, request, sizes, gpus))
     so_far = validate(overlay(recipe, request))
-    model, recipe = so_far.model, overlay(recipe, _ramps(so_far.train.steps))
+    model, recipe = so_far.model, overlay(recipe, _ramps(so_far))
     margin = 1 if frozen else 8 / 7
     stored = 256 if model.image_size == 227 and not frozen else round(model.image_size * margin)
     settings = validate(
@@ -74,7 +63,7 @@ def _refuse_contradictions(settings: Settings) -> None:
     method = settings.method.upper()
     if settings.needs_pixels and settings.model.frozen:
         raise UserError(f"{'VAT' if settings.uses_vat else method} changes pixels, so model.frozen must be false.")
-    if settings.method in ("dann", "cdan", "sla") and not settings.data.source:
+    if declaration(settings.method).needs_source and not settings.data.source:
         raise UserError(f"{method} needs source images. Give --source, or choose another --method.")
     if settings.method in ("cr", "pac") and "consistency" in settings.auxiliary:
         raise UserError(f"{method} is consistency training already. Take consistency out of auxiliary.")
@@ -95,23 +84,17 @@ def _refuse_contradictions(settings: Settings) -> None:
 def _paper_recipe(asked: Settings) -> SettingsDict:
     family = asked.model.backbone.partition(".")[0]
     recipe = _PAPER.get(family, _PAPER["vgg16"])  # other backbones take the paper's shortest recipe
-    if asked.pretext in _PRETRAINING:
-        recipe = recipe | {"pretrain": _PRETRAINING[asked.pretext]}
-    if asked.method == "ape":
-        batch_size, limit = {"resnet34": (16, 0.5), "alexnet": (24, 0.3)}.get(family, (24, 0.5))
-        recipe = overlay(recipe, {"train": {"batch_size": batch_size}, "ape": {"entropy_limit": limit}})
-    if asked.method == "cdac":
-        recipe = overlay(recipe, {"model": {"head_width": 0}})
+    recipe = overlay(
+        recipe | declaration(asked.pretext).paper_recipe(family), declaration(asked.method).paper_recipe(family)
+    )
     if dataset := DATASETS.get(asked.data.dataset or ""):
         recipe = overlay(recipe, {"train": {"steps": dataset.steps_by_method.get(asked.method, dataset.steps)}})
     return recipe
 
 
-def _ramps(steps: int) -> SettingsDict:
-    if steps >= _SHORT_RUN:
-        return {}
-    sla = {"warmup_steps": steps // 5, "every": math.ceil(steps / 20)}
-    return {"adversary": {"ramp_steps": steps}, "cdac": {"ramp_steps": 2 * steps}, "sla": sla}
+def _ramps(settings: Settings) -> SettingsDict:
+    steps = settings.train.steps
+    return {kind.key: kind.for_short_run(steps) for kind in settings.sections_read("train") if steps < _SHORT_RUN}
 
 
 def describe(settings: Settings, images: int) -> str:
@@ -126,7 +109,7 @@ def describe_training(settings: Settings) -> str:
         "" if settings.pretext == "none" else f"{settings.pretrain.steps:,} steps of {settings.pretext}, then "
     )
     finetuning = f", then {settings.finetune.steps:,} that fine-tune the backbone" if settings.finetune.steps else ""
-    method = "BiAT (a reconstruction)" if settings.method == "biat" else settings.method.upper()
+    method = declaration(settings.method).title or settings.method.upper()
     method += "".join(f" with {name}" for name in [*settings.auxiliary, *(["VAT"] if settings.uses_vat else [])])
     return (
         f"{model.backbone} at {model.image_size} px, {'frozen under an adapter' if model.frozen else 'trained whole'}; "

@@ -11,14 +11,14 @@ import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
-from pacflow.config.method_settings import OPTIONAL_SECTIONS
+from pacflow.config.schema import full_settings_class, settings_class
 from pacflow.config.settings import NAME, Settings
 from pacflow.config.text import as_text
 from pacflow.errors import UserError
 
 SettingsDict = dict[str, Any]
 Parsed = TypeVar("Parsed", bound=BaseModel)
-_RIVALS = OPTIONAL_SECTIONS - {"consistency"} | {"network"}  # seldom what was meant
+_SELDOM_MEANT = ("network", "vat")
 _NAME_RULE = "use letters, digits, spaces and . _ + -"
 
 
@@ -129,16 +129,21 @@ def validate_partly(tree: SettingsDict) -> None:
 
 
 def validate(tree: SettingsDict) -> Settings:
-    known = [key for key, _ in fields()]
-    for key, _ in flatten(tree):
-        if key not in known:
-            # A setting is often put in the wrong section, or in none.
-            similar = [name for name in known if name.rpartition(".")[2] == key.rpartition(".")[2]]
-            similar = [name for name in similar if name.partition(".")[0] not in _RIVALS] or similar
-            similar = difflib.get_close_matches(key, similar or known, n=1, cutoff=0 if similar else 0.6)
-            hint = f"Did you mean {similar[0]}?" if similar else "'pacflow settings' lists them all."
-            raise UserError(f"Unknown setting {key}. {hint}")
-    return parse_section(Settings, overlay({"data": {}}, tree))
+    kind = settings_class(tree)
+    known = {key for key, _ in fields(kind)}
+    if unknown := [key for key, _ in flatten(tree) if key not in known]:
+        raise UserError(f"Unknown setting {unknown[0]}. {_hint(unknown[0])}")
+    return parse_section(kind, overlay({"data": {}}, tree))
+
+
+def _hint(key: str) -> str:
+    """A setting is often put in the wrong section, or in none."""
+    known = [name for name, _ in fields()]
+    similar = [name for name in known if name.rpartition(".")[2] == key.rpartition(".")[2]]
+    usual = Settings.model_fields.keys() - _SELDOM_MEANT
+    similar = [name for name in similar if name.partition(".")[0] in usual] or similar
+    similar = difflib.get_close_matches(key, similar or known, n=1, cutoff=0 if similar else 0.6)
+    return f"Did you mean {similar[0]}?" if similar else "'pacflow settings' lists them all."
 
 
 def parse_section(section: type[Parsed], tree: SettingsDict) -> Parsed:
@@ -148,9 +153,9 @@ def parse_section(section: type[Parsed], tree: SettingsDict) -> Parsed:
         raise UserError("\n".join(map(_explain, error.errors()))) from None
 
 
-def fields(section: type[BaseModel] = Settings, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+def fields(section: type[BaseModel] | None = None, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
     """Each setting, by its dotted key."""
-    for name, field in section.model_fields.items():
+    for name, field in (section or full_settings_class()).model_fields.items():
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
             yield from fields(field.annotation, f"{prefix}{name}.")
         else:

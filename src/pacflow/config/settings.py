@@ -1,14 +1,19 @@
 """Every setting. The defaults here are the paper's; a preset overlays them, and the user overlays the preset."""
 
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import Field, field_validator, model_validator
 
-from pacflow.config import method_settings as methods
 from pacflow.config.datasets import DatasetName
+from pacflow.config.declarations import declaration
+from pacflow.config.method_settings import ConsistencySettings, MethodSettings, VatSettings
 from pacflow.config.section import Section
 
 Preset = Literal["auto", "fast", "paper"]
+# `settings_class` adds the names, and the sections, that other methods declare.
+Method = Literal["pac", "cr", "s+t"]
+Pretext = Literal["rotation", "none"]
+Own = TypeVar("Own", bound=MethodSettings)
 Stage = Literal["pretrain", "train", "finetune"]
 INPUTS = ("source", "labeled", "unlabeled", "target", "validation", "test")
 LOCATIONS = {f"data.{name}" for name in (*INPUTS, "root")}
@@ -123,7 +128,7 @@ class NetworkSettings(Section):
     """The second candidate of `auto`. Its sections are those of the first, which it also follows where they are set."""
 
     enabled: bool = Field(False, description="Also train a small network whole, and keep the better model.")
-    pretext: methods.Pretext = Field("rotation", description="Its pretraining: rotation, moco, simsiam or none.")
+    pretext: Pretext = Field("rotation", description="Its pretraining: rotation, moco, simsiam or none.")
     more_steps: int = Field(
         0, ge=0, description="Steps after its trial, if it may still win; twice as many if it leads."
     )
@@ -131,7 +136,7 @@ class NetworkSettings(Section):
     augment: AugmentSettings = AugmentSettings()
     pretrain: PretrainSettings = PretrainSettings()
     train: TrainSettings = TrainSettings()
-    consistency: methods.ConsistencySettings = methods.ConsistencySettings()
+    consistency: ConsistencySettings = ConsistencySettings()
 
 
 class GateSettings(Section):
@@ -151,8 +156,8 @@ class RetrainSettings(Section):
 class Settings(Section):
     name: str = Field("pacflow", pattern=NAME, description="Names the model and its experiment.")
     preset: Preset = Field("auto", description="auto, fast or paper.")
-    method: methods.Method = Field("pac", description="pac, cr (consistency alone), s+t (labels alone) or a rival.")
-    pretext: methods.Pretext = Field("rotation", description="Pretraining: rotation, moco, simsiam or none.")
+    method: Method = Field("pac", description="pac, cr (consistency alone), s+t (labels alone) or a rival.")
+    pretext: Pretext = Field("rotation", description="Pretraining: rotation, moco, simsiam or none.")
     auxiliary: list[Literal["consistency", "rotation"]] = Field([], description="Losses to add to the method's own.")
     seed: int = Field(0, ge=0, lt=2**31, description="Decides the split, the batches and every random weight.")
     minutes: float | None = Field(None, gt=0, le=10_000, description="About how long a run may take.")
@@ -169,19 +174,9 @@ class Settings(Section):
     pretrain: PretrainSettings = PretrainSettings()
     train: TrainSettings = TrainSettings()
     finetune: FinetuneSettings = FinetuneSettings()
-    consistency: methods.ConsistencySettings = methods.ConsistencySettings()
+    consistency: ConsistencySettings = ConsistencySettings()
     network: NetworkSettings = NetworkSettings()
-    vat: methods.VatSettings = methods.VatSettings()
-    entropy: methods.EntropySettings = methods.EntropySettings()
-    adversary: methods.AdversarySettings = methods.AdversarySettings()
-    adr: methods.AdrSettings = methods.AdrSettings()
-    ape: methods.ApeSettings = methods.ApeSettings()
-    cdac: methods.CdacSettings = methods.CdacSettings()
-    biat: methods.BiatSettings = methods.BiatSettings()
-    adamatch: methods.AdaMatchSettings = methods.AdaMatchSettings()
-    sla: methods.SlaSettings = methods.SlaSettings()
-    moco: methods.MocoSettings = methods.MocoSettings()
-    simsiam: methods.SimSiamSettings = methods.SimSiamSettings()
+    vat: VatSettings = VatSettings()
     gate: GateSettings = GateSettings()
     retrain: RetrainSettings = RetrainSettings()
 
@@ -196,23 +191,27 @@ class Settings(Section):
 
     @property
     def needs_pixels(self) -> bool:
-        return self.method in ("ape", "biat") or self.uses_vat
+        return declaration(self.method).needs_pixels or self.uses_vat
+
+    def section(self, kind: type[Own]) -> Own:
+        return getattr(self, kind.key)
+
+    def sections_read(self, stage: Stage) -> list[type[MethodSettings]]:
+        """By this stage's method or pretext task."""
+        if stage == "pretrain":
+            return list(declaration(self.pretext).sections)
+        names = [self.method, *declaration(self.method).builds_on(self), *self.auxiliary]
+        return [*(kind for name in names for kind in declaration(name).sections), *[VatSettings] * self.uses_vat]
 
     def options(self, stage: Stage) -> dict[str, Any]:
-        """The sections that this stage's method, or pretext task, reads."""
-        names: list[str] = [self.pretext] if stage == "pretrain" else [self.method, *self.auxiliary]
-        if "sla" in names:
-            names.append(self.sla.base)
-        if self.uses_vat and stage != "pretrain":
-            names.append("vat")
-        return self.model_dump(include={section for name in names for section in methods.SECTIONS_READ.get(name, ())})
+        return self.model_dump(include={kind.key for kind in self.sections_read(stage)})
 
     def in_use(self) -> dict[str, Any]:
         """Every setting but those of other methods."""
-        found = self.model_dump(exclude=methods.OPTIONAL_SECTIONS) | self.options("pretrain") | self.options("train")
-        if not self.network.enabled:
-            return found | {"network": {"enabled": False}}
-        return found | {name: own for name, own in self.of_network().options("pretrain").items() if name not in found}
+        found = self.model_dump(exclude={name for name, value in self if isinstance(value, MethodSettings)})
+        for candidate in reversed(self.candidates()):
+            found |= candidate.options("pretrain")
+        return found | self.options("train") | ({} if self.network.enabled else {"network": {"enabled": False}})
 
     @property
     def adapts(self) -> bool:

@@ -1,46 +1,24 @@
-"""One small file per method and per pretext task, and their names."""
+"""One small file for each method and pretext task. Importing a file declares what is in it."""
+
+import importlib
+import pkgutil
 
 from torch import nn
 
+from pacflow.config.declarations import all_declared
 from pacflow.config.settings import Settings
-from pacflow.methods.adamatch import AdaMatch
-from pacflow.methods.adr import Adr
-from pacflow.methods.ape import Ape
 from pacflow.methods.auxiliary import WithAuxiliaries
-from pacflow.methods.biat import Biat
-from pacflow.methods.cdac import Cdac
-from pacflow.methods.cdan import Cdan
-from pacflow.methods.consistency import Consistency
-from pacflow.methods.dann import Dann
-from pacflow.methods.entropy import Ent, Mme
-from pacflow.methods.moco import Moco
 from pacflow.methods.objective import Objective
-from pacflow.methods.rotation import Rotation
-from pacflow.methods.simsiam import SimSiam
-from pacflow.methods.sla import Sla
-from pacflow.methods.source_and_target import SourceAndTarget
 from pacflow.methods.vat import Vat
 from pacflow.standalone.classifier import Head
 
-METHODS: dict[str, type[Objective]] = {
-    "s+t": SourceAndTarget,
-    "ent": Ent,
-    "mme": Mme,
-    "dann": Dann,
-    "cdan": Cdan,
-    "adr": Adr,
-    "ape": Ape,
-    "cdac": Cdac,
-    "biat": Biat,
-    "cr": Consistency,
-    "pac": Consistency,
-    "adamatch": AdaMatch,
-    "sla": Sla,
-}
-PRETEXTS: dict[str, type[Objective]] = {"rotation": Rotation, "moco": Moco, "simsiam": SimSiam}
+for module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{module.name}")
+_OBJECTIVES = {name: declared for name, declared in all_declared().items() if issubclass(declared, Objective)}
+METHODS = {name: objective for name, objective in _OBJECTIVES.items() if not objective.is_pretext}
+PRETEXTS = {name: objective for name, objective in _OBJECTIVES.items() if objective.is_pretext}
 
 
 def build_method(features: nn.Module, head: Head, settings: Settings) -> Objective:
-    method = METHODS[settings.method]
-    objective = (Vat if method is Consistency and settings.uses_vat else method)(features, head, settings)
+    objective = (Vat if settings.uses_vat else METHODS[settings.method])(features, head, settings)
     return WithAuxiliaries(objective) if settings.auxiliary else objective

@@ -4,8 +4,10 @@ import math
 
 import torch
 import torch.nn.functional as F
+from pydantic import Field
 from torch import Tensor, nn
 
+from pacflow.config.method_settings import MethodSettings
 from pacflow.methods.objective import Batch, Objective, Stream, Sweep, Terms, with_labels
 from pacflow.methods.terms import pseudo_label_losses
 
@@ -13,7 +15,16 @@ _MOMENTUM = 0.999
 _REMEMBERED = 128
 
 
+class AdaMatchSettings(MethodSettings):
+    key = "adamatch"
+
+    threshold: float = Field(0.9, ge=0, le=1, description="As a share of the mean confidence on source images.")
+    unlabeled_ratio: int = Field(3, ge=1, description="Unlabelled images a step, as a multiple of the batch size.")
+
+
 class AdaMatch(Objective):
+    name = "adamatch"
+    sections = (AdaMatchSettings,)
     source_shares: Tensor
     target_shares: Tensor
     weight: Tensor
@@ -24,7 +35,7 @@ class AdaMatch(Objective):
         self.register_buffer("weight", torch.zeros(()))
 
     def streams(self) -> dict[str, Stream]:
-        size, ratio = self.settings.train.batch_size, self.settings.adamatch.unlabeled_ratio
+        size, ratio = self.settings.train.batch_size, self.settings.section(AdaMatchSettings).unlabeled_ratio
         return {
             "source": Stream(("source",), size, ("weak", "strong")),
             "labeled": Stream(("labeled",), size, ("weak", "strong")),
@@ -48,7 +59,7 @@ class AdaMatch(Objective):
             self.source_shares.lerp_(source.mean(dim=0), 1 - _MOMENTUM)
             self.target_shares.copy_(torch.cat([self.target_shares[1:], guesses.mean(dim=0, keepdim=True)]))
             guesses = F.normalize(guesses * (self.source_shares + 1e-6) / (self.target_shares.mean(dim=0) + 1e-6), p=1)
-            sure = guesses.amax(dim=1) >= self.settings.adamatch.threshold * source.amax(dim=1).mean()
+            sure = guesses.amax(dim=1) >= self.settings.section(AdaMatchSettings).threshold * source.amax(dim=1).mean()
         yield "loss_labeled", supervised.detach()
         yield "pseudo_label_rate", sure.float().mean()
         yield "loss", supervised + self.weight * pseudo_label_losses(strong, guesses, sure).mean()

@@ -4,11 +4,20 @@ from collections.abc import Sequence
 
 import torch
 import torch.nn.functional as F
+from pydantic import Field
 from torch import Tensor
 
+from pacflow.config.method_settings import MethodSettings
 from pacflow.methods.objective import Batch, Phase, Terms
 from pacflow.methods.source_and_target import WithUnlabeled, labeled_inputs, labeled_loss
 from pacflow.methods.terms import divergence
+
+
+class AdrSettings(MethodSettings):
+    key = "adr"
+
+    dropout: float = Field(0.1, gt=0, lt=1, description="On the normalised features.")
+    repeats: int = Field(4, ge=1, description="Updates of the features for each one of the head.")
 
 
 def disagreement(one: Tensor, other: Tensor) -> Tensor:
@@ -16,8 +25,11 @@ def disagreement(one: Tensor, other: Tensor) -> Tensor:
 
 
 class Adr(WithUnlabeled):
+    name = "adr"
+    sections = (AdrSettings,)
+
     def phases(self) -> Sequence[Phase]:
-        return [self.losses, self.train_head, *[self.train_features] * self.settings.adr.repeats]
+        return [self.losses, self.train_head, *[self.train_features] * self.settings.section(AdrSettings).repeats]
 
     def losses(self, batch: Batch) -> Terms:
         yield "loss_labeled", labeled_loss(self.noisy_logits(self.features(labeled_inputs(batch))), batch)
@@ -34,7 +46,7 @@ class Adr(WithUnlabeled):
         yield "loss_sensitivity", loss
 
     def noisy_logits(self, features: Tensor) -> Tensor:
-        return self.head.classify(F.dropout(F.normalize(features.float()), self.settings.adr.dropout))
+        return self.head.classify(F.dropout(F.normalize(features.float()), self.settings.section(AdrSettings).dropout))
 
     def sensitivity(self, features: Tensor) -> Tensor:
         return disagreement(self.noisy_logits(features), self.noisy_logits(features))

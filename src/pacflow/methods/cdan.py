@@ -11,6 +11,7 @@ _HIDDEN = 1024
 
 
 class Cdan(Dann):
+    name = "cdan"
     feature_map: Tensor
     class_map: Tensor
 

@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pacflow.config.declarations import ConsistencyDeclaration
 from pacflow.methods.alignment import align
 from pacflow.methods.objective import Batch, Objective, Stream, StreamBatch, Sweep, Terms, labeled_streams, with_labels
 from pacflow.methods.refinement import refine
@@ -20,7 +21,8 @@ def consistency_loss(targets: Tensor, strong_logits: Tensor, threshold: float) -
     return (F.cross_entropy(strong_logits, targets.detach(), reduction="none") * confident).mean()
 
 
-class Consistency(Objective):
+class Consistency(Objective, ConsistencyDeclaration):
+    name = "cr"
     recent_shares: Tensor
 
     def setup(self) -> None:
@@ -95,3 +97,9 @@ class Consistency(Objective):
         threshold = self.options.threshold
         yield "pseudo_label_rate", (targets.amax(dim=1) > threshold).float().mean()
         yield "loss_consistency", self.options.weight * consistency_loss(targets, strong_logits, threshold)
+
+
+class Pac(Consistency):
+    """The same training. The presets put pretraining before it."""
+
+    name = "pac"

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 from torch import Tensor, nn
 
+from pacflow.config.declarations import Declaration
 from pacflow.config.settings import Settings
 from pacflow.data.snapshot import Role
 from pacflow.data.views import View
@@ -42,7 +43,7 @@ Sweep = Callable[[Role], tuple[Tensor, Tensor]]
 """The current features and the labels of all of a role's images, in the plain view and without gradients."""
 
 
-class Objective(nn.Module):
+class Objective(nn.Module, Declaration):
     """Modules and buffers of a subclass are trained, moved and checkpointed with it.
 
     On a GPU the phases are recorded once and replayed. They must not read a tensor's value in Python, and whatever

@@ -10,6 +10,7 @@ from pacflow.methods.objective import Batch, Objective, Stream
 class Pretext(Objective):
     """Its head has four outputs, and is thrown away."""
 
+    is_pretext = True
     views: tuple[View, ...]
 
     def streams(self) -> dict[str, Stream]:

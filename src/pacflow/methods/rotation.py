@@ -8,6 +8,7 @@ from pacflow.methods.pretext import Pretext
 
 
 class Rotation(Pretext):
+    name = "rotation"
     views = ("rotations",)
 
     def losses(self, batch: Batch) -> Terms:

@@ -1,11 +1,15 @@
 """SLA (Yu and Lin, 2023): source labels are softened towards how the target's class centres see each image."""
 
+import math
 from collections.abc import Sequence
+from typing import Any, Literal
 
 import torch
 import torch.nn.functional as F
+from pydantic import Field
 from torch import Tensor
 
+from pacflow.config.method_settings import MethodSettings
 from pacflow.methods.cdac import Cdac
 from pacflow.methods.entropy import Mme
 from pacflow.methods.objective import Batch, Objective, Phase, Stream, Sweep, Terms, with_labels
@@ -14,11 +18,32 @@ from pacflow.methods.source_and_target import SourceAndTarget
 _BASES: dict[str, type[Objective]] = {"s+t": SourceAndTarget, "mme": Mme, "cdac": Cdac}
 
 
+class SlaSettings(MethodSettings):
+    key = "sla"
+
+    base: Literal["s+t", "mme", "cdac"] = Field("mme", description="The method whose source labels are adapted.")
+    share: float = Field(0.3, ge=0, le=1, description="How much of a source label comes from the target's centres.")
+    sharpness: float = Field(0.6, gt=0, description="Distances to the centres are multiplied by this.")
+    warmup_steps: int = Field(2000, ge=0, description="Steps of the base method alone.")
+    every: int = Field(500, ge=1, description="Steps between updates of the centres.")
+
+    @classmethod
+    def for_short_run(cls, steps: int) -> dict[str, Any]:
+        return {"warmup_steps": steps // 5, "every": math.ceil(steps / 20)}
+
+
 class Sla(Objective):
+    name = "sla"
+    sections = (SlaSettings,)
+    needs_source = True
     centres: Tensor
 
+    @classmethod
+    def builds_on(cls, settings: Any) -> list[str]:
+        return [settings.section(SlaSettings).base]
+
     def setup(self) -> None:
-        self.base = _BASES[self.settings.sla.base](self.features, self.head, self.settings).as_part()
+        self.base = _BASES[self.settings.section(SlaSettings).base](self.features, self.head, self.settings).as_part()
         self.register_buffer("centres", torch.zeros(self.class_count, self.width))
         self.adapting = False
 
@@ -29,10 +54,12 @@ class Sla(Objective):
         return [self.losses, *self.base.phases()[1:]]
 
     def scheduled_step(self, step: int) -> int:
-        return step - self.settings.sla.warmup_steps * (step >= self.settings.sla.warmup_steps)
+        return step - self.settings.section(SlaSettings).warmup_steps * (
+            step >= self.settings.section(SlaSettings).warmup_steps
+        )
 
     def before_step(self, step: int, sweep: Sweep) -> bool:
-        options = self.settings.sla
+        options = self.settings.section(SlaSettings)
         self.adapting, starting = step >= options.warmup_steps, step == options.warmup_steps
         if starting:
             self.move_centres(*sweep("labeled"))  # for classes that no unlabelled image is taken for
@@ -49,7 +76,7 @@ class Sla(Objective):
         return F.normalize(features.detach().float()) / self.head.temperature
 
     def losses(self, batch: Batch) -> Terms:
-        streams, options = with_labels(batch), self.settings.sla
+        streams, options = with_labels(batch), self.settings.section(SlaSettings)
         for name, drawn in streams.items():
             features, targets = self.features(drawn.views[0]), drawn.labels
             if name == "source" and self.adapting:

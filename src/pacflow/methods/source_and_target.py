@@ -24,6 +24,8 @@ def labeled_loss(logits: Tensor, batch: Batch) -> Tensor:
 
 
 class SourceAndTarget(Objective):
+    name = "s+t"
+
     def streams(self) -> dict[str, Stream]:
         return labeled_streams(self.settings.train.batch_size, "weak")
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, Literal, Self
 
 from pacflow.config.request import SettingsDict
+from pacflow.config.schema import settings_class
 from pacflow.config.settings import Settings
 from pacflow.store import layout
 from pacflow.store.home import open_path
@@ -141,7 +142,10 @@ class RunRecord:
     @cached_property
     def plan(self) -> Plan:
         saved = self._plan.read_json()
-        parsed = {"settings": Settings.model_validate(saved["settings"]), "tracked": TrackedRun(**saved["tracked"])}
+        parsed = {
+            "settings": settings_class(saved["settings"]).model_validate(saved["settings"]),
+            "tracked": TrackedRun(**saved["tracked"]),
+        }
         return Plan(**{"request": {}} | saved | parsed)
 
     def save_status(self, step: str, status: StepStatus) -> None:

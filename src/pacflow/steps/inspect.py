@@ -55,7 +55,7 @@ def inspect(run: str, snapshot: str) -> str:
 
 
 def _with(settings: Settings, values: dict[str, Any]) -> Settings:
-    return Settings.model_validate(overlay(settings.model_dump(), nest(values)))
+    return type(settings).model_validate(overlay(settings.model_dump(), nest(values)))
 
 
 def _decode(step: Step, data: Snapshot, settings: Settings) -> None:
