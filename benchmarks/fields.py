@@ -2,14 +2,10 @@
 
     fields.py TASK [TASK ...] [--option=--minutes=15] [--home DIR]
 
-A TASK holds the folders source, labeled and unlabeled, and truth.csv with each unlabelled image's class. With a
-folder withheld, whose images truth.csv also lists, those are scored too. Tasks that share a home share cached features,
-so their times are not those of a first run.
+Each TASK is laid out by tasks.py. Tasks that share a home share cached features, so their times are not a first run's.
 """
 
 import argparse
-import csv
-import io
 import json
 import os
 import subprocess
@@ -19,6 +15,8 @@ import time
 import uuid
 from pathlib import Path
 
+from tasks import accuracy
+
 PACFLOW = Path(sys.executable).with_name("pacflow")
 
 
@@ -27,21 +25,13 @@ def pacflow(home: str, *arguments: object) -> str:
     return subprocess.check_output(command, env=os.environ | {"PACFLOW_HOME": home}, text=True)
 
 
-def labels(table: str) -> dict[str, str]:
-    return {Path(row["path"]).name: row["label"] for row in csv.DictReader(io.StringIO(table))}
-
-
 def measure(task: Path, home: str, options: list[str]) -> dict[str, object]:
     inputs = [f"--{name}={task / name}" for name in ("source", "labeled", "unlabeled") if (task / name).exists()]
     started = time.perf_counter()
     run = json.loads(pacflow(home, "run", *inputs, f"--name={uuid.uuid4().hex}", "--json", *options))
     found = {"task": task.name, "seconds": round(time.perf_counter() - started), "candidate": run["candidate"]}
-    truth = labels((task / "truth.csv").read_text())
     for folder in filter(Path.exists, (task / "unlabeled", task / "withheld")):
-        predicted = labels(pacflow(home, "predict", run["model_uri"], folder))
-        found[folder.name] = round(
-            100 * sum(truth[name] == label for name, label in predicted.items()) / len(predicted), 1
-        )
+        found[folder.name] = accuracy(task, pacflow(home, "predict", run["model_uri"], folder))
     return found | {name: round(100 * value, 1) for name, value in run["metrics"].items() if "estimate" in name}
 
 

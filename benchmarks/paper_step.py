@@ -1,8 +1,8 @@
 """The paper's step (ResNet-34, 24 + 24 + 48 images at 224 px) beside plain PyTorch's, with random weights.
 
-    paper_step.py BASELINES TASK
+    paper_step.py TASK
 
-BASELINES holds `plain_pac.py`, and TASK is a folder that `task.py make` laid out. On a GPU this first checks the fast
+TASK is laid out by tasks.py. On a GPU this first checks the fast
 step against a plain float32 one, and also times rotation pretraining and the pass that evaluates and predicts.
 To see a pod with 4 cores, run it under `taskset -c 0-3`.
 """
@@ -67,11 +67,10 @@ def check(job: Fitting) -> float:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("baselines", type=Path)
     parser.add_argument("task", type=Path)
     args = parser.parse_args()
     workers = max(1, len(os.sched_getaffinity(0)) - 1)
-    command = [sys.executable, args.baselines / "plain_pac.py", args.task, f"--workers={workers}"]
+    command = [sys.executable, Path(__file__).with_name("plain_pac.py"), args.task, f"--workers={workers}"]
     plain = json.loads(subprocess.check_output([*command, f"--warmup={WARM_UP}", f"--steps={STEPS}"]))
     found = {"device": torch.cuda.get_device_name() if ON_GPU else "cpu", "plain_seconds": plain["seconds_per_step"]}
 

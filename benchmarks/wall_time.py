@@ -1,8 +1,8 @@
-"""Wall time, memory and accuracy of `pacflow run` and `pacflow predict` from an empty store, beside the frozen probe.
+"""Time, memory and accuracy of `pacflow run` and `pacflow predict` from an empty store, beside the two baselines.
 
-    wall_time.py BASELINES TASK [--presets auto fast]
+    wall_time.py TASK [--only frozen_probe plain_network auto fast]
 
-BASELINES holds `frozen_probe.py` and `task.py`, and TASK is a folder that `task.py make` laid out.
+TASK is laid out by tasks.py.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from tasks import accuracy
 
 
 def timed(*command: object, home: str = "") -> tuple[float, float]:
@@ -35,22 +36,21 @@ def timed(*command: object, home: str = "") -> tuple[float, float]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("baselines", type=Path)
     parser.add_argument("task", type=Path)
-    parser.add_argument("--presets", nargs="+", default=["auto", "fast"])
+    parser.add_argument("--only", nargs="+", default=["frozen_probe", "plain_network", "auto", "fast"])
     args = parser.parse_args()
     pacflow = Path(sys.executable).with_name("pacflow")
     inputs = [f"--{name}={args.task / name}" for name in ("source", "labeled", "unlabeled")]
-    for name in ["probe", *args.presets]:
+    for name in args.only:
         with tempfile.TemporaryDirectory() as home:
             table = Path(home, "predictions.csv")
-            if name == "probe":
-                costs = [timed(sys.executable, args.baselines / "frozen_probe.py", args.task, table)]
+            if (baseline := Path(__file__).with_name(f"{name}.py")).exists():
+                costs = [timed(sys.executable, baseline, args.task, table)]
             else:
                 costs = [
                     timed(pacflow, "run", *inputs, "--preset", name, "--name", "timed", home=home),
                     timed(pacflow, "predict", "timed", args.task / "unlabeled", "--output", table, home=home),
                 ]
-            score = subprocess.check_output([sys.executable, args.baselines / "task.py", "score", args.task, table])
+            found = {"name": name, "accuracy": accuracy(args.task, table.read_text())}
         seconds, gigabytes = [round(cost[0]) for cost in costs], round(max(cost[1] for cost in costs), 1)
-        print(json.dumps({"name": name, "seconds": seconds, "gigabytes": gigabytes, **json.loads(score)}), flush=True)
+        print(json.dumps(found | {"seconds": seconds, "gigabytes": gigabytes}), flush=True)
