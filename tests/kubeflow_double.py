@@ -164,4 +164,6 @@ def kubeflow():
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield double
         server.shutdown()
+    if not double.specification:
+        pytest.skip("Kubeflow's specification is not beside the checkout, so this test's requests were not held to it")
     assert double.violations == []

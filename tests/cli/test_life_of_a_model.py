@@ -1,4 +1,4 @@
-"""Retraining, and the commands on registered models. The tests follow one model, in order."""
+"""Retraining, and the commands on registered models."""
 
 import base64
 import csv
@@ -31,9 +31,10 @@ def rows(text):
     return list(csv.DictReader(io.StringIO(text)))
 
 
-@pytest.fixture(scope="module")
-def world(task, tmp_path_factory):
-    root, told = tmp_path_factory.mktemp("life"), []
+@pytest.fixture
+def world(task, tmp_path):
+    """A name with its first version."""
+    root, told = tmp_path, []
 
     class Hook(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -43,7 +44,7 @@ def world(task, tmp_path_factory):
 
     data = Path(shutil.copytree(task, root / "data"))
     with HTTPServer(("127.0.0.1", 0), Hook) as hook:
-        threading.Thread(target=hook.serve_forever, daemon=True).start()
+        threading.Thread(target=hook.serve_forever, args=(0.05,), daemon=True).start()
         with at_home(root / "home", {"PACFLOW_WEBHOOK": f"http://127.0.0.1:{hook.server_port}/secret"}):
             first = call_json("retrain", "--name=shapes", *options(LEARNS | inputs(data, "test")))
             yield SimpleNamespace(root=root, data=data, first=first, told=told)
@@ -60,6 +61,16 @@ def retrain(*settings):
     return call_json("retrain", "--name=shapes", *(f"--set={setting}" for setting in settings))
 
 
+def three_versions(world):
+    """The second is rolled back, and the third promoted by hand."""
+    arrive(world, 100, 2)
+    retrain()
+    call("rollback", "shapes")
+    arrive(world, 110, 1)
+    retrain()
+    call("promote", "shapes", 3)
+
+
 def test_nothing_new_or_too_little_stops_at_the_first_step(world):
     assert world.first["gate"]["decision"] == "first"
     found = retrain()
@@ -69,6 +80,7 @@ def test_nothing_new_or_too_little_stops_at_the_first_step(world):
 
 
 def test_suggested_labels_go_back_in_each_to_its_purpose(world):
+    arrive(world, 100, 1)
     table = world.root / "to label.csv"
     call("suggest", "shapes", world.data / "unlabeled", "--count=4", "--holdout=5", "--output", table)
     with pytest.raises(UserError, match="may hold labels"):
@@ -110,6 +122,8 @@ def test_suggested_labels_go_back_in_each_to_its_purpose(world):
 
 
 def test_the_served_model_follows_a_rollback_which_the_next_night_respects(world):
+    arrive(world, 100, 2)
+    retrain()
     served_model = ChampionModel("shapes")
     image = base64.b64encode((world.data / "test/triangle/5.png").read_bytes()).decode()
 
@@ -137,6 +151,7 @@ def test_the_served_model_follows_a_rollback_which_the_next_night_respects(world
 
 
 def test_the_webhook_is_told_of_promotions_and_failures(world):
+    three_versions(world)
     with pytest.raises(RunError, match="diverged"):
         retrain("train.head_learning_rate=1e30")
     events = ["promoted", "promoted", "rolled_back", "waiting", "promoted", "failed"]
@@ -144,6 +159,7 @@ def test_the_webhook_is_told_of_promotions_and_failures(world):
 
 
 def test_compare(world):
+    three_versions(world)
     text = call("compare", "shapes", "--picture", world.root / "versions.png")
     assert "3 champion" in text
     assert f"compare-runs?runs=%5B%22{world.first['run_id']}" in text
@@ -183,6 +199,7 @@ def test_gc_shows_first_spares_what_is_kept_and_waits_for_other_runs(world):
     def stored():
         return {file.uri for file in open_store().walk()}
 
+    three_versions(world)
     (open_store() / f"results/train/{'0' * 32}/checkpoint.safetensors").write(b"cut short")
     (theirs := open_store() / "results/2026/survey.csv").write(b"not pacflow's")
     for path in sorted(world.data.glob("unlabeled/*"))[::2]:

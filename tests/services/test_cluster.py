@@ -75,7 +75,7 @@ class Kubernetes:
         self("kubectl", "patch", "trainjob", name, "--subresource=status", "--type=merge", "-p", patch)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def kubernetes(tmp_path_factory):
     folder, (clients, peers, port) = tmp_path_factory.mktemp("kubernetes"), free_ports(3)
     certificate = "req -x509 -newkey rsa:2048 -nodes -keyout tls.key -out tls.crt -subj /CN=test"
@@ -174,7 +174,7 @@ def test_the_checks_can_fail(kubernetes):
     )
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def in_a_pod(kubernetes):
     """The variables of a step's pod, whose account has only the role that the chart gives it."""
     if not (definition := CONTRACTS / "trainer.kubeflow.org_trainjobs.yaml").exists():

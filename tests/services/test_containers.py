@@ -11,7 +11,7 @@ from pathlib import Path
 import docker
 import pytest
 from mlflow import MlflowClient
-from samples import SHORT_DEMO, TINY, inputs, options, outcome, pacflow, program, started, wait_until
+from samples import TINY, inputs, options, outcome, pacflow, program, started, wait_until
 
 pytestmark = pytest.mark.services
 CHECKOUT = Path(__file__).parents[2]
@@ -56,17 +56,19 @@ def build(client, root):
 
 
 def test_the_demo_runs_in_containers(engine, own_servers, tmp_path):
-    result = pacflow(tmp_path / "home", *SHORT_DEMO, "--set=name=contained", *IN_DOCKER, env=own_servers | engine.env)
+    result = pacflow(
+        tmp_path / "home", "demo", "--json", "--set=name=contained", *IN_DOCKER, env=own_servers | engine.env
+    )
     found = outcome(result)
-    assert found["metrics"]["accuracy"] > 0.2
+    assert found["metrics"]["gain"] > 0.02
     assert MlflowClient(own_servers["MLFLOW_TRACKING_URI"]).get_run(found["run_id"]).info.status == "FINISHED"
     created = engine.events(
         since=1,
         until=int(Path(found["report"]).stat().st_mtime) + 1,
-        filters={"event": "create", "label": "pacflow.run"},
+        filters={"event": "create", "label": f"pacflow.run={found['folder'].rpartition('/')[2]}"},
         decode=True,
     )
-    assert len(list(created)) == 12
+    assert len(list(created)) == 20
     assert engine.containers.list(all=True) == []
 
 

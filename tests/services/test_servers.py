@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from mlflow import MlflowClient
-from samples import SHORT_DEMO, TINY, inputs, options, outcome, pacflow
+from samples import TINY, inputs, options, outcome, pacflow
 
 from pacflow.data.listing import list_images
 from pacflow.store.s3 import S3Files
@@ -17,12 +17,12 @@ def keys(s3, bucket):
 
 
 def test_the_demo_on_servers(s3, servers, tmp_path):
-    found = outcome(pacflow(tmp_path / "home", *SHORT_DEMO, env=servers))
-    assert found["metrics"]["accuracy"] > 0.2
+    found = outcome(pacflow(tmp_path / "home", "demo", "--json", env=servers))
+    assert found["metrics"]["gain"] > 0.02
     mlflow = MlflowClient(servers["MLFLOW_TRACKING_URI"])
     assert mlflow.get_run(found["run_id"]).info.status == "FINISHED"
     assert mlflow.get_model_version_by_alias("digits", "champion").run_id == found["run_id"]
-    assert found["gate"]["title"] in Path(found["report"]).read_text()
+    assert "Adaptation helped" in Path(found["report"]).read_text()
     for bucket in "pacflow", "mlflow":
         assert {"report.html", "classifier.safetensors"} <= {key.rpartition("/")[2] for key in keys(s3, bucket)}
     assert not (tmp_path / "home/store").exists()
