@@ -62,6 +62,6 @@ def adapt(job: Fitting) -> Adapted:
             name: weigh(data, models[name], trained_replicas(job.store, own, data, job.start, DEVICE, silent))
             for name, own in (("baseline", settings.baseline()), ("adapted", settings))
         }
-        found = compare(job.snapshot, *models.values(), rank(candidates))
+        found = compare(job.snapshot, *models.values(), rank(candidates, len(data.classes)))
         adapted = Inference(job.store, model.with_temperature(found["temperature_factor"]), DEVICE)
     return Adapted(baseline, adapted if found["choice"]["model"] == "adapted" else baseline, found)

@@ -47,7 +47,7 @@ def test_every_command_runs(home, task, kubeflow, monkeypatch, capsys):
         )
     for endless in "uvicorn.run", "pacflow.web.server.serve", "pacflow.scheduling.scheduler.keep_schedules":
         monkeypatch.setattr(endless, lambda *arguments, **options: served.append(arguments))  # other tests run these
-    monkeypatch.setattr("pacflow.registry.following.Follower.follow", lambda *arguments: None)
+    monkeypatch.setattr("pacflow.registry.following.ChampionModel.follow", lambda *arguments: None)
     monkeypatch.setattr("pacflow.launch.submission._POLL_SECONDS", 0)
 
     for page in PAGES:

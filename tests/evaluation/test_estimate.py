@@ -2,7 +2,7 @@ import numpy as np
 
 from pacflow.data.folds import left_out
 from pacflow.data.snapshot import Entry, Snapshot
-from pacflow.evaluation.estimate import estimate, least_stable
+from pacflow.evaluation.estimate import Maturity, estimate, least_stable
 from pacflow.evaluation.ranking import rank
 
 GUESSES = np.arange(400) % 4
@@ -42,7 +42,7 @@ def test_a_model_that_always_says_the_same_earns_nothing_by_its_steadiness():
 
 def test_between_two_classes_a_networks_agreement_counts_for_less():
     guesses, pairs = GUESSES % 2, np.array([(0, 0), (1, 1)])
-    frozen, network = (estimate(guesses, replica(60) % 2, pairs, 2, 3, maturity) for maturity in (None, 1))
+    frozen, network = (estimate(guesses, replica(60) % 2, pairs, 2, 3, maturity) for maturity in (None, Maturity(1, 1)))
     assert network.accuracy < frozen.accuracy - 0.1
 
 
@@ -53,13 +53,13 @@ def test_the_least_stable_classes_are_those_in_the_disagreements():
 def ranked(checked=9, **accuracies):
     rest = {"high": 1, "agreement": 1, "checked": checked, "right": 0}
     return rank(
-        {name: {"estimate": {"accuracy": value, "low": value - 0.1, **rest}} for name, value in accuracies.items()}
+        {name: {"estimate": {"accuracy": value, "low": value - 0.1, **rest}} for name, value in accuracies.items()}, 4
     )
 
 
 def test_the_baseline_needs_a_clear_lead():
     assert ranked(baseline=0.72, adapted=0.7, network=0.6)["best"] == "adapted"
-    assert ranked(baseline=0.5, adapted=0.7, network=0.72)["best"] == "adapted"
+    assert ranked(baseline=0.7, adapted=0.7, network=0.71)["best"] == "adapted"
     assert ranked(baseline=0.85, adapted=0.7, network=0.6)["best"] == "baseline"
 
 

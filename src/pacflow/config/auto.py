@@ -72,7 +72,6 @@ _NETWORK: SettingsDict = {
         "weight": 2,
         "label_smoothing": 0.1,
         "hard": True,
-        "balance": 0.7,
         "one_pass": True,
     },
 }
@@ -125,6 +124,8 @@ def network_recipe(asked: Settings, request: SettingsDict, sizes: Sizes, gpus: i
     size = asked.network.model.image_size if "image_size" in asked.network.model.model_fields_set else _NETWORK_SIZE
     budget = {
         "enabled": True,
+        # Two classes are often very uneven. Among more, a class that is seldom guessed has mostly lost its images.
+        "consistency": {"balance": round(1 - 2 / max(2, sizes.classes) ** 2, 2)},
         "model": {"backbone": LARGE_NETWORK if gpus else SMALL_NETWORK, "image_size": size, "stored_size": size},
         "pretrain": {"steps": 1000 if gpus else 50, "batch_size": 32 if gpus else 6},
         "train": {"steps": 2000 if gpus else 300, "batch_size": 32 if gpus else 12},

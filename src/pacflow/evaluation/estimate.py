@@ -5,18 +5,27 @@ a first belief, and the labels that they never saw correct it.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import beta
 
 _STEADY_ERROR, _STEADY_ERROR_OF_TWO = 0.02, 0.07  # mistakes that every replica shares; more among few classes
 _ERRORS_A_DISAGREEMENT = 1.3
+# A whole network can learn any split of the images, and among few classes its replica often learns the same one.
+_NETWORK_ERRORS, _NETWORK_ERRORS_OF_TWO = 1.0, 3.0
 _AGREEMENT_WORTH = 12  # labels
 # With one label a class, a replica that goes without it is much worse than the model, and says less about it.
 _LONE_LABEL_ERRORS, _LONE_LABEL_DOUBT = 0.35, 0.55
 _LEARNING_CURVE = 0.3  # errors fall by this power of the steps
-_SHARED_OF_TWO = 2
 _RANGE = 0.9
+
+
+class Maturity(NamedTuple):
+    """The steps of a whole network's replica, as a share of the network's own."""
+
+    compared: float
+    checked: float  # when it had not yet seen every label
 
 
 @dataclass(frozen=True)
@@ -35,21 +44,20 @@ def estimate(
     checks: np.ndarray,
     classes: int,
     shots: float,
-    maturity: float | None = None,
+    network: Maturity | None = None,
 ) -> Estimate:
     """`guesses` [N] and `replicas` [R, N] are classes of unlabelled images, and `checks` [M, 2] is label, guess.
-    `shots` is the number of target labels a class. For a whole network, `maturity` is its replica's steps as a
-    share of its own."""
+    `shots` is the number of target labels a class."""
     agreement, shares = float((replicas == guesses).mean()), np.bincount(guesses, minlength=classes) / len(guesses)
     # Against what chance would give: a model that always says the same is steady, and knows nothing.
     disagreement = (1 - agreement + 0.005) / (1 - float(shares @ shares) + 0.005) * (1 - 1 / classes)
     lone = 1 / max(1, shots) ** 2
-    # The share of the replicas' faults that the model has too.
-    real = (1 - _LONE_LABEL_ERRORS * lone * (len(checks) > 0)) * (maturity or 1) ** _LEARNING_CURVE
-    if maturity:  # it can learn any split of the images, and among few classes its replica often learns the same one
-        disagreement *= 1 + _SHARED_OF_TWO * (2 / classes) ** 2
-    error = _STEADY_ERROR + _STEADY_ERROR_OF_TWO * 2 / classes + _ERRORS_A_DISAGREEMENT * real * disagreement
-    error = min(error, 1 - 1 / classes)
+    real = 1 - _LONE_LABEL_ERRORS * lone * (len(checks) > 0)  # the share of the replicas' faults that the model has too
+    slope = _ERRORS_A_DISAGREEMENT * real
+    if network:
+        slope = (_NETWORK_ERRORS + _NETWORK_ERRORS_OF_TWO * (2 / classes) ** 2) * network.compared**_LEARNING_CURVE
+        real *= network.checked**_LEARNING_CURVE
+    error = min(1 - 1 / classes, _STEADY_ERROR + _STEADY_ERROR_OF_TWO * 2 / classes + slope * disagreement)
 
     # People label each class about equally, however common it is. The model's own shares are half believed.
     labels, is_right = checks[:, 0], checks[:, 0] == checks[:, 1]

@@ -6,14 +6,15 @@ from pacflow.evaluation.estimate import Estimate
 
 # Adapting gains on average, and so few labels would often favour the baseline by chance.
 _BASELINE_HANDICAP = 0.08
-_NETWORK_DOUBT = 0.3  # one replica is little evidence, so a network counts this far towards the bottom of its range
+_GAIN_DOUBT = 0.3
+_NETWORK_DOUBT = 0.8  # over the number of classes: how far towards the bottom of its range a network counts
 _CAN_GAIN = 0.4  # the share of its errors that a network may lose by training on after its trial
 _CLEAR_LEAD = 0.1
 
 
-def rank(candidates: dict[str, dict[str, Any]]) -> dict[str, Any]:
+def rank(candidates: dict[str, dict[str, Any]], classes: int) -> dict[str, Any]:
     """The best of all and the best that adapts, and how the network and its replica would share twice `more_steps`."""
-    scores = _scores({name: Estimate(**found["estimate"]) for name, found in candidates.items()})
+    scores = _scores({name: Estimate(**found["estimate"]) for name, found in candidates.items()}, classes)
     order = sorted(scores, key=scores.__getitem__, reverse=True)
     adapting = next(name for name in order if name != "baseline")
     return {
@@ -24,12 +25,13 @@ def rank(candidates: dict[str, dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _scores(estimates: dict[str, Estimate]) -> dict[str, float]:
+def _scores(estimates: dict[str, Estimate], classes: int) -> dict[str, float]:
     scores = {name: found.accuracy for name, found in estimates.items()}
-    if not estimates["adapted"].checked:  # self-training on fixed features is steady even when it starts out wrong
-        scores["adapted"] = min(scores["adapted"], scores["baseline"])
+    # Self-training on fixed features is steady even where it starts out wrong, so its gain is believed only in part.
+    doubt = _GAIN_DOUBT if estimates["adapted"].checked else 1
+    scores["adapted"] -= doubt * max(0, scores["adapted"] - scores["baseline"])
     if network := estimates.get("network"):
-        scores["network"] -= _NETWORK_DOUBT * (network.accuracy - network.low)
+        scores["network"] -= _NETWORK_DOUBT / classes * (network.accuracy - network.low)
     return scores | {"baseline": scores["baseline"] - _BASELINE_HANDICAP}
 
 

@@ -4,7 +4,7 @@ import math
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ import torch
 from pacflow.config.settings import Settings
 from pacflow.data.folds import left_out
 from pacflow.data.snapshot import Snapshot, sample_entries
-from pacflow.evaluation.estimate import estimate, least_stable
+from pacflow.evaluation.estimate import Maturity, estimate, least_stable
 from pacflow.models.inference import Inference
 from pacflow.models.stored import StoredModel
 from pacflow.progress import Progress
@@ -22,9 +22,14 @@ from pacflow.store.path import StorePath
 from pacflow.training.fitting import Fitting
 from pacflow.training.loop import Callbacks
 
-Replica = tuple[Inference, list[str]]  # and the images whose labels it went without
 _COMPARED = 1000
 _UNLABELED, _UNLABELED_PER_CLASS = 5000, 30  # past which a replica trains on a sample
+
+
+class Replica(NamedTuple):
+    compared: Inference
+    checked: Inference  # the same, or as it was before it learnt the labels of these images:
+    unseen: list[str]
 
 
 def trained_replicas(
@@ -47,11 +52,12 @@ def trained_replicas(
         with tempfile.TemporaryDirectory() as scratch:
             folder = StorePath(Files(), scratch)
             Fitting(store, own, data.without_labels(set(unseen)), "train", start).run(folder, Callbacks())
-            yield Inference(store, StoredModel.open(store, folder), device), unseen
+            replica = Inference(store, StoredModel.open(store, folder), device)
+            yield Replica(replica, replica, unseen)
 
 
 def weigh(
-    snapshot: Snapshot, model: Inference, replicas: Iterable[Replica], maturity: float | None = None
+    snapshot: Snapshot, model: Inference, replicas: Iterable[Replica], network: Maturity | None = None
 ) -> dict[str, Any]:
     """The model's estimated accuracy, and the classes that most need labels."""
     images = [entry.image for entry in sample_entries(snapshot.of("unlabeled"), _COMPARED)]
@@ -63,11 +69,11 @@ def weigh(
 
     trained = set(snapshot.images("source", "labeled"))
     checks, theirs = check(model, [image for image in snapshot.images("validation") if image not in trained]), []
-    for replica, unseen in replicas:
-        theirs.append(replica.probabilities(images).argmax(axis=1))
-        checks += check(replica, unseen)
+    for replica in replicas:
+        theirs.append(replica.compared.probabilities(images).argmax(axis=1))
+        checks += check(replica.checked, replica.unseen)
     guesses, classes = model.probabilities(images).argmax(axis=1), len(snapshot.classes)
     pairs, shots = np.array(checks, dtype=np.int64).reshape(-1, 2), len(snapshot.of("labeled")) / classes
-    found = estimate(guesses, np.stack(theirs), pairs, classes, shots, maturity)
+    found = estimate(guesses, np.stack(theirs), pairs, classes, shots, network)
     unstable = [snapshot.classes[number] for number in least_stable(guesses, np.stack(theirs), classes)]
     return {"estimate": asdict(found), "least_stable": unstable[:5]}

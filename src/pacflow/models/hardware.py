@@ -1,7 +1,11 @@
 """Where tensors live, and in what precision they are computed."""
 
 import ctypes
+import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import torch
 
@@ -25,6 +29,30 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(trim_threshold, -1)
         mallopt(most_mappings, 0)
+
+
+@contextmanager
+def threads_apart() -> Iterator[None]:
+    """oneDNN's threads spin while they wait for each other. Beside a busy program Linux wakes two of them on one core,
+    where each step then takes up to twenty times as long. So this thread keeps its core, and the others keep off it."""
+    cores = os.sched_getaffinity(0) if platform.system() == "Linux" else set()
+    if min(len(cores), torch.get_num_threads()) < 2:
+        yield
+        return
+    torch.ones(2**20).add_(1)  # starts PyTorch's threads, which would otherwise inherit this one's core
+    own = {ctypes.CDLL(None).sched_getcpu()}
+    _confine_threads(cores - own)
+    os.sched_setaffinity(0, own)
+    try:
+        yield
+    finally:
+        _confine_threads(cores)
+
+
+def _confine_threads(cores: set[int]) -> None:
+    for thread in Path("/proc/self/task").iterdir():
+        with suppress(ProcessLookupError):  # it has ended meanwhile
+            os.sched_setaffinity(int(thread.name), cores)
 
 
 def half_precision(device: torch.device) -> torch.dtype | None:

@@ -13,7 +13,7 @@ from pacflow.runs.step import Step, keys, read_result, running
 from pacflow.store.home import open_path
 from pacflow.store.path import StorePath
 
-VERSION = 1
+VERSION = 3
 
 
 def choose(
@@ -46,7 +46,7 @@ def choose(
             }
             if network:
                 candidates["network"] = _network(step, data, network, replica)
-            ranked = rank(candidates)
+            ranked = rank(candidates, len(data.classes))
             shares = ranked.pop("further_shares") if name == "shortlist" and not plan.continued else {}
             further_steps = {key: count * settings.network.more_steps for key, count in shares.items()}
             return ranked | {"further_steps": further_steps, "compared_on": compared_on}
@@ -80,8 +80,10 @@ def _by_replicas(step: Step, data: Snapshot, candidate: str, model: str) -> dict
 
 
 def _network(step: Step, data: Snapshot, network: str, replica: str) -> dict[str, Any]:
-    from pacflow.evaluation.replicas import weigh
+    from pacflow.evaluation.estimate import Maturity
+    from pacflow.evaluation.replicas import Replica, weigh
 
-    own, theirs = read_result(network), read_result(replica)
-    replicas = [(open_model(step, replica), theirs["left_out"])]
-    return weigh(data, open_model(step, network), replicas, theirs["steps"] / own["steps"])
+    trial, steps = step.run.results()["replica"].uri, read_result(network)["steps"]
+    own = Replica(open_model(step, replica), open_model(step, trial), read_result(trial)["left_out"])
+    maturity = Maturity(*(read_result(model)["steps"] / steps for model in (replica, trial)))
+    return weigh(data, open_model(step, network), [own], maturity)

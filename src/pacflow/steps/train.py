@@ -25,7 +25,7 @@ def train(run: str, name: str, snapshot: str, start: str, metrics: dict[str, flo
         data, before = Snapshot.load(open_path(snapshot)), read_result(start) if start else {}
         trained = before.get("trained_on")
         # A replica is no witness for a label that it learnt in an earlier stage.
-        unseen = sorted(set(left_out(data, 0, 1)) - set(trained or ())) if name.startswith("replica") else []
+        unseen = sorted(set(left_out(data, 0, 1)) - set(trained or ())) if name == "replica" else []
         ingredients = [
             settings.method,
             data.digest("source", "labeled", "validation"),

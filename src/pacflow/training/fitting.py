@@ -1,5 +1,6 @@
 """From settings and a snapshot to a stored model: assemble the network and its batches, run the loop, save."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,7 +12,7 @@ from pacflow.data.shards import pixel_shards
 from pacflow.data.snapshot import Snapshot
 from pacflow.methods import PRETEXTS, build_method
 from pacflow.models.features import FeatureCache, load_backbone
-from pacflow.models.hardware import choose_device, keep_freed_memory
+from pacflow.models.hardware import choose_device, keep_freed_memory, threads_apart
 from pacflow.models.stored import StoredModel, save_backbone, serialize
 from pacflow.standalone.classifier import Adapter, Classifier
 from pacflow.standalone.spec import CLASSIFIER_FILE, SPEC_FILE, BackboneSpec, ModelSpec
@@ -40,7 +41,8 @@ class Fitting:
         validates = writes and self.stage != "pretrain" and self.snapshot.of("validation")
         validate_every = getattr(settings, self.stage).validate_every if validates else None
         checkpoint = output / "checkpoint.safetensors"
-        loop.run(checkpoint, settings.checkpoint_seconds, validate_every, callbacks if writes else Callbacks())
+        with threads_apart() if settings.model.bf16 and loop.batches.device.type == "cpu" else nullcontext():
+            loop.run(checkpoint, settings.checkpoint_seconds, validate_every, callbacks if writes else Callbacks())
         if not writes:
             return {}
         if settings.trains_backbone(self.stage):
