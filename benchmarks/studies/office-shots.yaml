@@ -1,6 +1,7 @@
 title: Accuracy by labels a class, from webcam to amazon
 settings:
   data: {dataset: office31, source_domain: webcam, target_domain: amazon}
+  network: {enabled: false}
 grid:
   method: [s+t, mme, pac]
   data.shots: [0, 1, 3, 5, 10]

@@ -223,7 +223,9 @@ class Settings(Section):
 
     def finetuning(self) -> "Settings":
         """The method goes on where it left off, under the fine-tuning loop's settings."""
-        consistency = self.consistency.model_copy(update={"warmup_share": 0.0, "labeled_view": "strong"})
+        # Its head's guesses are better than a fresh start from the labels would be.
+        changes = {"warmup_share": 0.0, "labeled_view": "strong", "refinements": 0}
+        consistency = self.consistency.model_copy(update=changes)
         return self.model_copy(update={"train": self.finetune, "consistency": consistency})
 
     def baseline(self) -> "Settings":
