@@ -111,6 +111,10 @@ def _estimated(candidate: dict[str, Any], classes: int) -> tuple[str, str]:
     measuring = "To have accuracy measured, label other target images and run again with --test DIR."
     if (found["accuracy"] - 1 / classes) / (1 - 1 / classes) >= _POOR:
         return f"Estimated accuracy: {span}", f"{basis} {measuring}"
-    wanted = f", above all of {', '.join(candidate['least_stable'][:3])}" if candidate["least_stable"] else ""
+    wanted = (
+        f", above all of {', '.join(candidate['least_stable'][:3])}"
+        if candidate["least_stable"] and classes > 3
+        else ""
+    )
     advice = f"Label more target images{wanted}: 'pacflow suggest' picks the most useful."
     return f"The model is probably poor: an estimated {span}", f"{advice} {basis}"
