@@ -41,10 +41,13 @@ def test_every_command_runs(home, task, kubeflow, monkeypatch, capsys):
     Path("studies").symlink_to(CHECKOUT / "studies")
     save(shape(CLASSES[0], 0), Path("cat.png"))
     tiny, served = nest(LEARNS | {"model.weights": "random", "train.steps": 60}), []
+
+    def resolve(request, *rest):
+        budgeted = {"model": {"frozen": True}} if "minutes" in request else {}
+        return presets.resolve(overlay(request, tiny, budgeted), *rest)
+
     for module in "steps.configure", "api.doctor":
-        monkeypatch.setattr(
-            f"pacflow.{module}.resolve", lambda request, *rest: presets.resolve(overlay(request, tiny), *rest)
-        )
+        monkeypatch.setattr(f"pacflow.{module}.resolve", resolve)
     for endless in "uvicorn.run", "pacflow.web.server.serve", "pacflow.scheduling.scheduler.keep_schedules":
         monkeypatch.setattr(endless, lambda *arguments, **options: served.append(arguments))  # other tests run these
     monkeypatch.setattr("pacflow.registry.following.ChampionModel.follow", lambda *arguments: None)
