@@ -122,6 +122,7 @@ def network_recipe(asked: Settings, request: SettingsDict, sizes: Sizes, gpus: i
     if not (asked.network.enabled if is_asked else is_open and not asked.model.model_fields_set):
         return {}
     size = asked.network.model.image_size if "image_size" in asked.network.model.model_fields_set else _NETWORK_SIZE
+    more_steps = 4000 if gpus else min(800, 200 + sizes.images // 6)
     budget = {
         "enabled": True,
         # Two classes are often very uneven. Among more, a class that is seldom guessed has mostly lost its images.
@@ -129,11 +130,7 @@ def network_recipe(asked: Settings, request: SettingsDict, sizes: Sizes, gpus: i
         "model": {"backbone": LARGE_NETWORK if gpus else SMALL_NETWORK, "image_size": size, "stored_size": size},
         "pretrain": {"steps": 1000 if gpus else 50, "batch_size": 32 if gpus else 6},
         "train": {"steps": 2000 if gpus else 300, "batch_size": 32 if gpus else 12},
-        "more_steps": 0
-        if "steps" in asked.train.model_fields_set
-        else 4000
-        if gpus
-        else min(800, 200 + sizes.images // 6),
+        "more_steps": 0 if "steps" in asked.train.model_fields_set else more_steps,
     }
     followed = {name: request[name] for name in ("pretext", *NETWORK_SECTIONS) if name in request and name != "model"}
     return {"replicas": _FROZEN["replicas"], "network": overlay(_NETWORK, budget, followed)}

@@ -21,9 +21,7 @@ Purpose = Literal["train", "holdout"]
 class Ledger:
     """All by image hash. An image that is `trained` or `excluded` never enters `holdout`, and none leaves it."""
 
-    trained: dict[str, dict[str, Any]] = field(
-        default_factory=dict
-    )  # its label, origin and the versions that learnt it
+    trained: dict[str, dict[str, Any]] = field(default_factory=dict)  # its label, origin and versions that learnt it
     holdout: dict[str, dict[str, Any]] = field(default_factory=dict)  # its label and origin
     excluded: list[str] = field(default_factory=list)  # source and validation images
     wanted: dict[str, Purpose] = field(default_factory=dict)  # what `suggest` asked a label for

@@ -54,9 +54,11 @@ class Snapshot:
 
     def without_labels(self, images: Collection[str]) -> "Snapshot":
         """These labelled target images become unlabelled ones."""
-        unlabeled = {entry: entry._replace(role="unlabeled", label=None) for entry in self.of("labeled")}
-        hidden = {entry: without for entry, without in unlabeled.items() if entry.image in images}
-        return Snapshot(self.classes, [hidden.get(entry, entry) for entry in self.entries])
+        entries = [
+            entry._replace(role="unlabeled", label=None) if entry.role == "labeled" and entry.image in images else entry
+            for entry in self.entries
+        ]
+        return Snapshot(self.classes, entries)
 
     def digest(self, *roles: Role) -> str:
         """Names these roles' images and labels, whatever their files are called."""

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-Labeled = tuple[Tensor, Tensor]  # features [N, width] and their classes [N]
+from pacflow.methods.refinement import Labeled
 
 
 def class_means(features: Tensor, labels: Tensor) -> dict[int, Tensor]:
