@@ -17,7 +17,7 @@ from PIL import Image
 
 from pacflow.data.listing import list_images
 from pacflow.data.packing import pack
-from pacflow.data.shards import pixel_shards
+from pacflow.data.shards import Decoding
 from pacflow.store.files import Files
 from pacflow.store.path import StorePath
 
@@ -38,14 +38,14 @@ def write_mosaics(paths: list[Path], folder: Path) -> None:
 
 
 def rates(folder: Path) -> dict[str, int]:
-    listed = list_images(Files(), str(folder), "FOLDER")
+    listed = list_images(Files(), str(folder), "FOLDER").images
     paths, found = [file.uri for file in listed], {}
     with tempfile.TemporaryDirectory() as scratch, Pool(len(os.sched_getaffinity(0))) as pool:
         store = StorePath(Files(), scratch)
         for name, work in {
             "pillow_loop": lambda: list(map(open_and_resize, paths)),
             "pillow_process_a_core": lambda: pool.map(open_and_resize, paths),
-            "pacflow": lambda: pack(store, pixel_shards(store, SIDE), str(folder), listed, SIDE),
+            "pacflow": lambda: pack(store, Decoding(SIDE), str(folder), listed),
         }.items():
             started = time.perf_counter()
             work()

@@ -9,6 +9,7 @@ from pacflow.config.presets import resolve
 from pacflow.config.request import validate
 from pacflow.data.inputs import list_inputs
 from pacflow.data.preparation import prepare
+from pacflow.data.snapshot import Entry, Snapshot
 from pacflow.evaluation.comparison import compare
 from pacflow.evaluation.ranking import rank
 from pacflow.evaluation.replicas import trained_replicas, weigh
@@ -38,6 +39,18 @@ def fitting(store: StorePath, options: dict[str, Any], assignments: list[str]) -
     settings, _ = resolve(request, found.sizes, int(DEVICE.type == "cuda"))
     start = starting_backbone(store, settings, starting_key(store.files, settings))
     return Fitting(store, settings, prepare(store, found, settings)[0], "train", start)
+
+
+def with_labels(job: Fitting, entries: list[Entry]) -> Fitting:
+    labels = {entry.image: entry._replace(role="labeled") for entry in entries}
+    return replace(job, snapshot=Snapshot(job.snapshot.classes, [labels.get(e.image, e) for e in job.snapshot.entries]))
+
+
+def trained(job: Fitting) -> Inference:
+    """The train step alone."""
+    with tempfile.TemporaryDirectory() as scratch:
+        job.run(open_path(scratch), Callbacks())
+        return Inference(job.store, StoredModel.open(job.store, open_path(scratch)), DEVICE)
 
 
 def adapt(job: Fitting) -> Adapted:

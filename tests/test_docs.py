@@ -60,7 +60,7 @@ def test_every_command_runs(home, task, kubeflow, monkeypatch, capsys):
         if "deploy" in page:
             monkeypatch.setenv("KF_PIPELINES_ENDPOINT", kubeflow.host)
         for _, *arguments in commands:
-            if arguments[0] == "label":
+            if arguments[0] == "label" and len(arguments) == 3:
                 fill_in(Path(arguments[-1]))
             if arguments[0] == "promote":
                 call("promote", "animals", 2)  # whatever the gate said of it

@@ -30,6 +30,12 @@ def without_credentials(text: str) -> str:
     return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
+def is_disk_full(error: Exception) -> bool:
+    return any(
+        sign in str(error) for sign in _DISK_FULL
+    )  # SQLite, safetensors and Python each have their own exception
+
+
 def explain(error: Exception) -> str:
     return without_credentials(_cause(error))
 
@@ -37,7 +43,7 @@ def explain(error: Exception) -> str:
 def _cause(error: Exception) -> str:
     if isinstance(error, UserError | RunError):
         return str(error)
-    if any(sign in str(error) for sign in _DISK_FULL):  # SQLite, safetensors and Python each have their own exception
+    if is_disk_full(error):
         return "The disk is full. Free some space and run the same command again to continue."
     if isinstance(error, MemoryError) or "out of memory" in str(error) or "can't allocate memory" in str(error):
         return "There is too little memory. Lower train.batch_size, pretrain.batch_size or model.image_size."

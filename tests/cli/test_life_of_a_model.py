@@ -1,8 +1,6 @@
 """Retraining, and the commands on registered models."""
 
 import base64
-import csv
-import io
 import json
 import shutil
 import threading
@@ -17,18 +15,16 @@ from fastapi.testclient import TestClient
 from in_process import at_home, call, call_json
 from PIL import Image
 from samples import LEARNS, inputs, options, save, shape, states
+from trained import rows
 
 from pacflow.data.ledger import ModelFolder
 from pacflow.errors import RunError, UserError
-from pacflow.registry.following import ChampionModel, scoring_app
+from pacflow.registry.following import ChampionModel
+from pacflow.registry.scoring import scoring_app
 from pacflow.registry.versions import aliases, find_version
 from pacflow.runs.record import RunRecord
 from pacflow.runs.transitions import create_run
 from pacflow.store.home import open_store
-
-
-def rows(text):
-    return list(csv.DictReader(io.StringIO(text)))
 
 
 @pytest.fixture
@@ -43,10 +39,11 @@ def world(task, tmp_path):
             self.end_headers()
 
     data = Path(shutil.copytree(task, root / "data"))
+    values = LEARNS | inputs(data, "test")
     with HTTPServer(("127.0.0.1", 0), Hook) as hook:
         threading.Thread(target=hook.serve_forever, args=(0.05,), daemon=True).start()
         with at_home(root / "home", {"PACFLOW_WEBHOOK": f"http://127.0.0.1:{hook.server_port}/secret"}):
-            first = call_json("retrain", "--name=shapes", *options(LEARNS | inputs(data, "test")))
+            first = call_json("retrain", "--name=shapes", "--set=gate.unverified=promote", *options(values))
             yield SimpleNamespace(root=root, data=data, first=first, told=told)
         hook.shutdown()
 

@@ -8,7 +8,7 @@ from in_process import call, call_json
 from samples import CLASSES, TINY, inputs, options, save, shape, states
 
 from pacflow.data.listing import list_images
-from pacflow.data.shards import pixel_shards
+from pacflow.data.shards import Decoding, pixel_shards
 from pacflow.models.prediction import predict
 from pacflow.registry.lookup import find_model
 from pacflow.store.home import open_store
@@ -35,7 +35,7 @@ def test_a_stream_stays_bounded_and_the_rest_of_the_store_is_left_alone(task, ho
         found = call_json("retrain", "--name=stream", *options(values | {"gate.unverified": "wait"}))
         tidied.append(states(found)["tidy"] == "done")
     assert tidied == [False, False, False, False, True]
-    pixels = pixel_shards(store, 16)
+    pixels = pixel_shards(store, Decoding(16))
     assert [len(pixels.missing(images)) for images in (checked, *days)] == [0, 0, 15, 0, 0, 0]
     assert checkpoint.exists()
     assert call("predict", "models:/stream/2", "stream").count("\n") == 16
@@ -47,7 +47,7 @@ def test_a_prediction_outlasts_the_removal_of_its_cached_features(task, home, mo
     monkeypatch.setattr("pacflow.data.packing._SHARD_BYTES", 4 * 3 * 16**2)
     call("run", "--name=shapes", *options(FROZEN | inputs(task)))
     store, model = open_store(), find_model("shapes")
-    listed = list_images(store.files, str(task / "unlabeled"), "IMAGES")
+    listed = list_images(store.files, str(task / "unlabeled"), "IMAGES").images
     expected, predictions = list(predict(store, model, listed)), predict(store, model, listed)
     first = next(predictions)
     (store / "features").remove()

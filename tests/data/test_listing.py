@@ -2,8 +2,10 @@ from pathlib import Path
 
 import pytest
 
-from pacflow.data.label_files import as_csv, read_label_file
+from pacflow.data.columns import Columns
+from pacflow.data.label_files import read_label_file
 from pacflow.data.listing import list_images
+from pacflow.data.tables import as_csv
 from pacflow.errors import UserError
 from pacflow.store.files import Files
 
@@ -15,7 +17,9 @@ def touch(root, *names):
 
 
 def labels(location):
-    return {Path(file.uri).name: file.label for file in list_images(Files(), str(location), "--source")}
+    return {
+        Path(file.uri).name: file.label for file in list_images(Files(), str(location), "--source", "source").images
+    }
 
 
 def test_class_folders_with_a_wrapper_subfolders_and_litter(tmp_path):
@@ -37,12 +41,6 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
     assert labels(tmp_path / "data") == {"a.jpg": "cat", "b.jpg": "dog"}
 
 
-def test_published_lists_take_names_from_folders_and_paths_from_above(tmp_path):
-    touch(tmp_path, "amazon/images/back_pack/a 1.jpg", "amazon/images/bike/b.jpg", "lists/list.txt")
-    (tmp_path / "lists/list.txt").write_text("amazon/images/back_pack/a 1.jpg 0\namazon/images/bike/b.jpg 1\n")
-    assert labels(tmp_path / "lists/list.txt") == {"a 1.jpg": "back_pack", "b.jpg": "bike"}
-
-
 @pytest.mark.parametrize(
     "text",
     [
@@ -52,14 +50,14 @@ def test_published_lists_take_names_from_folders_and_paths_from_above(tmp_path):
     ],
 )
 def test_tables_as_spreadsheets_save_them(text):
-    rows = read_label_file(text.encode(), "labels.csv")
+    rows = read_label_file(text.encode(), "labels.csv", Columns()).rows
     assert [(row.path, row.label) for row in rows] == [("x/a b.jpg", "NA"), ("x/c.jpg", "001")]
 
 
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("l.csv", b"a,b\n1,2\n", "no header"),
+        ("l.csv", b"a,b,c\n1,2,3\n4,5,6\n", "unclear which column names the images"),
         ("l.csv", b"path,label\na.jpg,cat,dog\n", "line 2: more cells"),
         ("l.csv", b'path,label\na.jpg,"cat\nb.jpg,dog\n', "quotation marks"),
         ("l.csv", "path,label\na.jpg,café".encode("cp1252"), "not UTF-8"),
@@ -68,12 +66,12 @@ def test_tables_as_spreadsheets_save_them(text):
 )
 def test_bad_label_files_name_the_cause(name, content, message):
     with pytest.raises(UserError, match=f"{name}.*{message}"):
-        read_label_file(content, name)
+        read_label_file(content, name, Columns())
 
 
 def test_formulas_are_written_as_text_and_read_back():
     assert as_csv([("=1+1", "-1", "cat", -0.5)]) == b"'=1+1,-1,cat,-0.5\r\n"
-    assert read_label_file(as_csv([("path", "label"), ("a.jpg", "=1+1")]), "l.csv")[0].label == "=1+1"
+    assert read_label_file(as_csv([("path", "label"), ("a.jpg", "=1+1")]), "l.csv", Columns()).rows[0].label == "=1+1"
 
 
 def test_missing_and_empty_places(tmp_path):

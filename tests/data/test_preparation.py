@@ -9,7 +9,7 @@ from samples import CLASSES, inputs, prepared, save, settings_for, shape
 
 from pacflow.data.classes import likely_meant
 from pacflow.data.inputs import list_inputs
-from pacflow.data.shards import pixel_shards
+from pacflow.data.shards import Decoding, pixel_shards
 from pacflow.data.snapshot import ROLES, Snapshot
 from pacflow.errors import RunError, UserError
 from pacflow.standalone.decode import decode
@@ -28,7 +28,7 @@ def test_shards_hold_each_images_own_pixels(store, task):
     assert decoded == len(snapshot.entries) == 36 + 6 + 42
     entries = snapshot.entries[::-5]
     expected = np.stack([decode(Path(entry.uri).read_bytes(), 18) for entry in entries])
-    assert np.array_equal(pixel_shards(store, 18).take([entry.image for entry in entries]), expected)
+    assert np.array_equal(pixel_shards(store, Decoding(18)).take([entry.image for entry in entries]), expected)
 
 
 def test_only_new_and_changed_files_are_read(store, own, monkeypatch):
@@ -117,7 +117,7 @@ def test_a_damaged_shard_is_named(store, task, damage):
     for shard in Path(store.uri).glob("pixels/**/*.npy"):
         shard.write_bytes(damage(shard.read_bytes()))
     with pytest.raises(RunError, match=r"\.npy is damaged"):
-        pixel_shards(store, 18).take(snapshot.images("source"))
+        pixel_shards(store, Decoding(18)).take(snapshot.images("source"))
 
 
 def test_labels_that_match_no_source_class_are_refused(task):

@@ -6,7 +6,8 @@ import pytest
 from pacflow.data.snapshot import Entry, Snapshot
 from pacflow.evaluation.choice import choose
 from pacflow.evaluation.comparison import compare, scored_sets
-from pacflow.evaluation.summary import evaluation_metrics, verdict
+from pacflow.evaluation.summary import evaluation_metrics
+from pacflow.evaluation.verdict import verdict
 
 NONE = (np.empty(0, bool), np.empty(0, bool))
 
@@ -48,13 +49,13 @@ def test_accuracy_is_given_with_and_without_validation_images():
 def test_labels_that_training_saw_never_give_the_accuracy(roles):
     found = compare(snapshot(labeled="a", unlabeled="BCD", **roles), model(), model())
     assert "accuracy" not in evaluation_metrics(found)
-    assert verdict(found)[0] == "Accuracy was not measured"
-    assert "--test" in verdict(found)[1]
+    assert verdict(found).headline == "Accuracy was not measured"
+    assert "--test" in verdict(found).evidence
 
 
 def test_test_labels_do_not_choose_the_model():
     found = compare(snapshot(labeled="a", unlabeled="BCD", test="efghijklmn"), model(), model("efghijklmn"))
-    assert verdict(found)[0] == "Adaptation hurt: -100.0 points"
+    assert verdict(found).headline == "Adaptation hurt: -100.0 points"
     assert found["choice"]["model"] == "adapted"
 
 

@@ -7,6 +7,7 @@ from pacflow.config.settings import GateSettings
 from pacflow.evaluation.calibration import temperature_factor, with_temperature
 from pacflow.evaluation.drift import compare_features
 from pacflow.evaluation.gate import PROMOTIONS, Answers, Evidence, decide
+from pacflow.evaluation.gate_evidence import cross_check
 
 CLASSES = np.array(list("abcde"))
 
@@ -21,6 +22,7 @@ def answers(champion, challenger, labels=None, old=True):
 NOTHING = answers([], [])
 TRUTH = np.arange(200) % 5
 CALM = Evidence(NOTHING, answers(TRUTH[:15], TRUTH[:15]), answers(TRUTH, TRUTH))
+CORRECTS = replace(CALM, labeled=answers(TRUTH[:15] + (np.arange(15) < 3), TRUTH[:15], TRUTH[:15], old=False))
 
 
 def on_holdout(champion_right, challenger_right, old=True):
@@ -63,9 +65,10 @@ def test_thirty_nights_on_one_holdout_seldom_end_worse(gains):
 
 def test_without_a_holdout_label_free_checks_decide():
     decision = decide(CALM, GateSettings())
-    assert decision.outcome == "unverified"
+    assert decision.outcome == "waiting"
     assert "100 more holdout labels" in decision.reason
-    assert outcome(CALM, unverified="wait") == "waiting"
+    assert outcome(CALM, unverified="promote") == "unverified"
+    assert (outcome(CORRECTS), outcome(CORRECTS, unverified="wait")) == ("favoured", "waiting")
     harms = {
         "collapsed": {"unlabeled": answers(TRUTH, TRUTH.clip(max=3))},
         "overturns": {"unlabeled": answers(TRUTH, TRUTH + np.arange(200) % 2)},
@@ -79,9 +82,9 @@ def test_without_a_holdout_label_free_checks_decide():
 
 def test_a_small_holdout_can_verify_or_veto():
     right = np.arange(20) >= 8
-    assert outcome(on_holdout(right, right)) == "unverified"
+    assert outcome(on_holdout(right, right)) == "waiting"
     assert outcome(on_holdout(right, np.ones(20, bool))) == "verified"
-    assert outcome(on_holdout(right, np.arange(20) >= 9)) == "rejected"
+    assert outcome(on_holdout(right, np.arange(20) >= 10)) == "rejected"
 
 
 def test_wrong_labels_in_the_holdout_do_not_verify_the_model_that_learnt_them():
@@ -100,7 +103,9 @@ def test_a_gain_that_costs_a_class_is_rejected():
 def test_a_changed_class_list():
     known = np.arange(500) % 5 < 4
     decision = decide(replace(on_holdout(known, np.ones(500, bool)), added_classes=["e"]), GateSettings())
-    assert (decision.outcome, "On a holdout of 400 it fixed 0" in decision.reason) == ("unverified", True)
+    assert (decision.outcome, "On a holdout of 400 it fixed 0" in decision.reason) == ("waiting", True)
+    taught = replace(CALM, labeled=answers([0, 1, 2], [4, 4, 4], [4, 4, 4], old=False), added_classes=["e"])
+    assert outcome(taught) == "favoured"
     assert outcome(replace(CALM, removed_classes=["z"])) == "waiting"
 
 
@@ -112,10 +117,23 @@ def test_drift_is_one_without_a_shift_and_more_with_one():
 
 def test_a_clearly_higher_estimate_may_overturn_the_champion():
     upheaval = replace(CALM, unlabeled=answers(TRUTH, TRUTH + 1))
-    assert [outcome(replace(upheaval, estimated_better=better)) for better in (False, True)] == [
-        "rejected",
-        "unverified",
+    assert [outcome(replace(upheaval, estimated_low=low)) for low in (0.4, 0.8)] == ["rejected", "favoured"]
+    assert [outcome(replace(CALM, estimated_low=0.8, estimated_high=high)) for high in (0.9, 0.7)] == [
+        "waiting",
+        "favoured",
     ]
+    poisoned = replace(upheaval, labeled=answers(TRUTH[:15], TRUTH[:15] + 1, TRUTH[:15] + 1, old=False))
+    assert outcome(replace(poisoned, estimated_low=0.8)) == "rejected"
+
+
+@pytest.mark.parametrize(("shift", "expected"), [(0, "favoured"), (1, "rejected")])
+def test_labels_that_overturn_a_poor_champion_count_only_if_they_agree_with_the_earlier_ones(shift, expected):
+    draws, is_old = np.random.default_rng(0), np.arange(60) < 10
+    features = (4 * np.eye(5)[TRUTH[:60]] + draws.normal(size=(60, 5))).astype(np.float32)
+    labels = TRUTH[:60] + shift * ~is_old
+    labeled = answers(np.where(is_old, labels, draws.integers(5, size=60)), labels, labels, is_old)
+    unlabeled = answers(draws.integers(5, size=200), TRUTH + shift)
+    assert outcome(Evidence(NOTHING, labeled, unlabeled, cross_check=cross_check(features, labeled))) == expected
 
 
 def test_softening_brings_confidence_down_to_the_estimate_and_changes_no_class():

@@ -3,6 +3,7 @@
 import os
 import random
 import select
+import shutil
 import socket
 import socketserver
 import subprocess
@@ -19,7 +20,9 @@ from samples import TINY, free_ports, inputs, mlflow_server, options, outcome, p
 from pacflow.errors import RunError
 from pacflow.registry.lookup import find_model
 from pacflow.registry.versions import all_versions
+from pacflow.runs.ownership import owning
 from pacflow.runs.record import TRAINING_STEPS, RunRecord
+from pacflow.runs.transitions import create_run
 from pacflow.store.home import open_store
 
 pytestmark = pytest.mark.services
@@ -205,3 +208,36 @@ def test_a_checkpoint_with_a_few_wrong_bytes_is_named_and_its_fix_works(home, ta
     for path in checkpoints:
         path.unlink()
     assert call_json(*arguments)["champion"]
+
+
+def test_an_s3_that_never_answers_fails_the_run(task, tmp_path):
+    with socket.create_server(("127.0.0.1", 0), backlog=64) as silent:
+        env = {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{silent.getsockname()[1]}", "PACFLOW_STORE": "s3://pacflow/any"}
+        failed = pacflow(tmp_path / "home", "run", *options(TINY | inputs(task)), env=env)
+        silent.setblocking(False)
+        connections = 0
+        with suppress(BlockingIOError):
+            while True:
+                silent.accept()[0].close()
+                connections += 1
+    assert (failed.returncode, "S3 did not answer" in failed.stderr, connections) == (1, True, 2)
+
+
+def test_gc_frees_a_disk_that_is_full(task, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=40m", "tmpfs", disk], capture_output=True).returncode:
+        pytest.skip("a small disk cannot be mounted here")
+    try:
+        with at_home(disk / "home"):
+            call("run", "--name=full", *options(TINY | inputs(task)))
+            with owning(create_run(open_store(), {})):  # its process is gone, and its ending cannot be written
+                pass
+            (open_store() / f"results/train/{'0' * 32}/checkpoint.safetensors").write(bytes(2_000_000))
+        with suppress(OSError), (disk / "filler").open("wb", buffering=0) as filler:
+            while True:
+                filler.write(bytes(4096))
+        assert shutil.disk_usage(disk).free == 0
+        assert "Freed 2.0 MB" in pacflow(disk / "home", "gc", "--yes").stdout
+        assert pacflow(disk / "home", "predict", "full", task / "test").returncode == 0
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 import urllib.request
 
 import pytest
@@ -23,6 +24,7 @@ from samples import (
 )
 
 from pacflow.data.snapshot import Snapshot
+from pacflow.errors import RunError
 from pacflow.registry.champions import earlier_champions
 from pacflow.registry.versions import aliases, newest_versions
 from pacflow.runs.record import RunRecord
@@ -48,9 +50,10 @@ def test_five_days(s3, own_servers, tmp_path, monkeypatch):
     put("source", range(12))
     put("labeled", range(3))
     put("unlabeled", range(100, 120), ["any"] * 3)
+    values = LEARNS | {"gate.unverified": "promote"}
     locations = [f"--{name}=s3://images/week/{name}" for name in ("source", "labeled", "unlabeled")]
     with at_home(tmp_path / "home", own_servers):
-        assert call_json("retrain", "--name=week", *locations, *options(LEARNS))["gate"]["decision"] == "first"
+        assert call_json("retrain", "--name=week", *locations, *options(values))["gate"]["decision"] == "first"
 
         reads, read = [], S3Files.read
         monkeypatch.setattr(S3Files, "read", lambda self, uri: reads.append(uri) or read(self, uri))
@@ -101,7 +104,7 @@ def test_five_days(s3, own_servers, tmp_path, monkeypatch):
 
 
 def test_runs_that_finish_together_share_their_work_and_leave_one_champion(own_servers, task, tmp_path):
-    arguments = ["run", "--json", "--name=race", *options(LEARNS | inputs(task))]
+    arguments = ["run", "--json", "--name=race", "--set=gate.unverified=promote", *options(LEARNS | inputs(task))]
     with (
         started(tmp_path / "one", *arguments, "--set=consistency.threshold=0.8", env=own_servers) as one,
         started(tmp_path / "other", *arguments, env=own_servers) as other,
@@ -137,3 +140,16 @@ def test_a_lease_excludes_others_while_it_is_renewed_and_passes_on_when_it_is_no
     with there.lock("s3://pacflow/lease", list):
         assert stamp
         assert here.replace("s3://pacflow/lease", stamp, b"back from the dead") is None
+
+
+def test_the_holder_of_a_lost_lease_writes_no_more(s3, tmp_path, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", s3.meta.endpoint_url)
+    monkeypatch.setattr("pacflow.store.lease.RENEW_SECONDS", 60)  # as if it slept
+    monkeypatch.setattr("pacflow.store.lease.EXPIRY_SECONDS", 1)
+    here, lease = S3Files(tmp_path / "here"), "s3://pacflow/lost/lease"
+    with pytest.raises(RunError, match="passed to another"), here.lock(lease, list):
+        here.write("s3://pacflow/lost/before", b"")
+        time.sleep(1)
+        assert here.replace(lease, here.stat(lease).stamp, b"another holder")
+        here.write("s3://pacflow/lost/after", b"")
+    assert (here.children("s3://pacflow/lost"), here.read(lease)) == (["before", "lease"], b"another holder")

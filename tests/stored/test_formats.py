@@ -15,6 +15,7 @@ from pacflow.data.ledger import ModelFolder
 from pacflow.data.shards import Shards
 from pacflow.data.snapshot import Snapshot
 from pacflow.models.stored import StoredModel
+from pacflow.runs.added_labels import unmatched_labels
 from pacflow.runs.record import RunRecord
 from pacflow.runs.step import read_result
 from pacflow.store.home import open_path, open_store
@@ -51,7 +52,7 @@ def test_the_store_opens_and_a_new_run_builds_on_it(expected):
     for folder in (*(store / "pixels").children(), *(store / "features").children()):
         assert len(Shards(folder).take(snapshot.images("labeled"))) == len(snapshot.of("labeled"))
     assert "At 02:00 every day" in call("schedule", "list")
-    assert list(ModelFolder(store, "shapes").added_labels().values()) == ["triangle"]
+    assert list(unmatched_labels(ModelFolder(store, "shapes")).values()) == ["triangle"]
 
     values = dict(flatten(run.plan.request)) | {
         f"data.{name}": str(Path("images", name).absolute()) for name in ("source", "labeled", "unlabeled", "test")

@@ -1,8 +1,8 @@
 """A home that version 0.1.0 made: two versions, added labels, a rollback and a schedule."""
 
 import base64
-import csv
-import io
+import hashlib
+import json
 import shutil
 import tarfile
 from pathlib import Path
@@ -12,17 +12,15 @@ from fastapi.testclient import TestClient
 from filelock import FileLock
 from in_process import at_home, call, call_json
 from samples import save, shape
+from trained import rows, snapshot_of
 
 from pacflow.data.ledger import ModelFolder
-from pacflow.registry.following import ChampionModel, scoring_app
+from pacflow.registry.following import ChampionModel
+from pacflow.registry.scoring import scoring_app
 from pacflow.runs.record import RunRecord
 from pacflow.store.home import open_store
 
-ROOT = Path("/tmp/pacflow-0.1.0")  # where it was made: MLflow's database and the added labels hold whole paths
-
-
-def rows(text):
-    return list(csv.DictReader(io.StringIO(text)))
+ROOT = Path("/tmp/pacflow-0.1.0")  # where it was made, which its requests and its labels name
 
 
 @pytest.fixture
@@ -57,3 +55,20 @@ def test_it_lists_predicts_serves_and_retrains(released):
     assert (again["model_uri"], again["gate"]["decision"]) == ("models:/shapes/3", "waiting")  # as after any rollback
     assert "8 labeled" in RunRecord(again["folder"]).statuses()["prepare"].note
     assert call("gc", "--keep=1", "--yes").startswith("Keeping the work of models:/shapes/1, models:/shapes/3")
+
+
+def test_its_labels_find_their_pictures_wherever_those_and_the_home_have_gone(released):
+    by_path = json.loads((ROOT / "home/store/models/shapes/labels.json").read_text())["labels"]
+    expected = {hashlib.sha256(Path(path).read_bytes()).hexdigest(): label for path, label in by_path.items()}
+    moved, _ = map(Path, by_path)
+    moved.rename(renamed := moved.with_name("renamed.png"))
+    save(shape("triangle", 500, True), moved)
+    with at_home((ROOT / "home").rename(ROOT / "another home")):
+        added = [row for row in rows(call("labels", "shapes")) if row["origin"] == "added"]
+        assert {row["sha256"]: row["label"] for row in added} == expected
+        assert str(renamed) in [row["path"] for row in added]
+        labeled = {
+            entry.image: entry.label for entry in snapshot_of(call_json("retrain", "--name=shapes")).of("labeled")
+        }
+        assert (len(labeled), expected.items() <= labeled.items()) == (8, True)
+    assert not (ROOT / "home").exists()

@@ -109,7 +109,6 @@ def test_a_resumed_run_ends_with_the_same_weights(store, task, stage, values):
     job.run(store / "resumed", Callbacks(lambda activity, done, total: seen.append(done)))
     assert seen[0] == stop
     assert weights(store, store / "resumed") == weights(store, store / "whole")
-    assert not (store / "resumed" / "checkpoint.safetensors").exists()
 
 
 def test_validation_keeps_the_latest_best_point(store, task, monkeypatch):

@@ -6,15 +6,16 @@ from dataclasses import dataclass, field
 from pacflow.config.presets import resolve
 from pacflow.config.request import SettingsDict, validate
 from pacflow.data.inputs import list_inputs
-from pacflow.data.ledger import ModelFolder
 from pacflow.data.packing import CORES
 from pacflow.data.preparation import prepare
 from pacflow.data.snapshot import ROLES
 from pacflow.errors import UserError
 from pacflow.models.starting import gpus_here, starting_key
 from pacflow.progress import Progress, silent
+from pacflow.runs.added_labels import label_history
 from pacflow.runs.request import complete
-from pacflow.store.home import open_store
+from pacflow.store.home import store_or_scratch
+from pacflow.store.path import StorePath
 
 _SAMPLES = 8
 
@@ -31,18 +32,24 @@ class DataCheck:
 
 
 def check_data(request: SettingsDict, progress: Progress = silent) -> DataCheck:
-    """The decoded images stay in the store, so the run that follows need not read them again."""
-    store, found = open_store(), DataCheck()
+    """If there is a store, the decoded images stay in it, so the run that follows need not read them again."""
+    with store_or_scratch() as store:
+        return _check(store, request, progress)
+
+
+def _check(store: StorePath, request: SettingsDict, progress: Progress) -> DataCheck:
+    found = DataCheck()
     request = complete(store, request, inherits=False).request
     asked = validate(request)
-    listed = list_inputs(store.files, asked.data, ModelFolder(store, asked.name).added_images(), found.problems.append)
+    history = label_history(store, asked.name)
+    listed = list_inputs(store.files, asked.data, history.listed(), found.problems.append)
     settings, found.recipe = resolve(request, listed.sizes, gpus_here() if asked.gpus is None else asked.gpus, CORES)
     try:
         for candidate in settings.candidates():
             starting_key(store.files, candidate)
     except UserError as error:
         found.problems.append(str(error))
-    snapshot, summary, _ = prepare(store, listed, settings, progress, complain=found.problems.append)
+    snapshot, summary, _ = prepare(store, listed, settings, progress, history.model.ledger(), found.problems.append)
     found.notices, found.unreadable, found.classes = summary.notices, summary.unreadable, snapshot.classes
     for role in ROLES:
         if entries := snapshot.without_answers().of(role) if role == "unlabeled" else snapshot.of(role):

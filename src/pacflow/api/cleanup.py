@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from pacflow.registry.versions import all_versions
 from pacflow.runs.cleanup import Item, find_garbage, kept_versions, remove, store_to_itself
-from pacflow.store.home import open_store
+from pacflow.runs.pairing import require_pairing
+from pacflow.store.home import open_store, store_exists
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,9 @@ class Cleanup:
 
 
 def plan_cleanup(keep: int) -> Cleanup:
+    if not store_exists():
+        return Cleanup(keep, [], [])
+    require_pairing(open_store())
     with store_to_itself(open_store()):
         return _find(keep)
 

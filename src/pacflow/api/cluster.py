@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pacflow.api.files import require_harmless, write_output
 from pacflow.api.requests import check_request, read_schedules
 from pacflow.components.declaration import IMAGE
 from pacflow.config.cluster import Cluster
@@ -17,14 +18,17 @@ from pacflow.runs.record import Kind
 from pacflow.scheduling.recurring import RecurringRuns
 
 
-def compile_to(folder: Path, changes: SettingsDict) -> list[Path]:
+def compile_to(folder: Path, changes: SettingsDict, read_from: Path | None = None) -> list[Path]:
     """Returns the pipelines' files. Each component alone goes below them."""
     cluster, files = _cluster(changes), {kind: folder / f"{name}.yaml" for kind, name in PIPELINES.items()}
-    (folder / "components").mkdir(parents=True, exist_ok=True)
-    for name, spec in compiled_components(cluster.image).items():
-        (folder / "components" / f"{name}.yaml").write_bytes(spec)
-    for kind, file in files.items():
-        file.write_bytes(compiled(kind, cluster))
+    contents = {
+        folder / "components" / f"{name}.yaml": spec for name, spec in compiled_components(cluster.image).items()
+    }
+    contents |= {file: compiled(kind, cluster) for kind, file in files.items()}
+    for file in contents:
+        require_harmless(str(file), None, [str(read_from)] if read_from else [])
+    for file, content in contents.items():
+        write_output(str(file), content)
     return list(files.values())
 
 

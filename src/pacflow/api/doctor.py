@@ -1,8 +1,10 @@
 """Checks of an installation. Each returns what it found, or raises with the fix."""
 
+import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from pacflow.config.auto import LARGE_BACKBONE, SMALL_BACKBONE, Sizes
@@ -11,9 +13,11 @@ from pacflow.config.request import nest
 from pacflow.config.settings import Settings
 from pacflow.errors import RunError, explain, unreachable_weights
 from pacflow.models.starting import gpus_here, starting_backbone, starting_key
+from pacflow.runs.pairing import require_pairing
 from pacflow.standalone.spec import THREE_STAGES
 from pacflow.store import layout
-from pacflow.store.home import open_store
+from pacflow.store.home import open_store, store_exists, store_or_scratch
+from pacflow.store.path import StorePath
 from pacflow.tracking.connection import connected, is_unused, shown_uri
 
 _SHARED_MEMORY = 2**30
@@ -39,6 +43,13 @@ def examine(
 
 def _store() -> str:
     store = open_store()
+    if not store_exists():
+        if (
+            not os.access(above := next(folder for folder in Path(store.uri).parents if folder.exists()), os.W_OK)
+            or above.is_file()
+        ):
+            raise RunError(f"{store.uri} cannot be written. Set PACFLOW_STORE to a place that can.")
+        return f"{store.uri} will be made by the first run."
     folder = layout.probe(store, uuid.uuid4().hex)
     try:
         with folder.lock():
@@ -57,6 +68,8 @@ def _mlflow() -> str:
     if not is_unused():
         with connected() as client:
             client.search_registered_models(max_results=1)
+    with suppress(RunError):  # the store's own check tells of that
+        require_pairing(open_store())
     return f"{shown_uri()} {'will be made by the first run' if is_unused() else 'answers'}."
 
 
@@ -101,11 +114,11 @@ def _shared_memory(gpus: int | None) -> str:
 def _weights(backbone: str | None, gpus: int | None) -> str:
     request = nest({"data.target": "unused", "model.backbone": backbone})
     settings, _ = resolve(request, Sizes(1, 1, 2), gpus_here() if gpus is None else gpus)
-    return " ".join(map(_weights_of, settings.candidates()))
+    with store_or_scratch() as store:
+        return " ".join(_weights_of(store, candidate) for candidate in settings.candidates())
 
 
-def _weights_of(settings: Settings) -> str:
-    store = open_store()
+def _weights_of(store: StorePath, settings: Settings) -> str:
     name, key = settings.model.backbone, starting_key(store.files, settings)
     if name not in (SMALL_BACKBONE, LARGE_BACKBONE, *THREE_STAGES) or layout.starting_weights(store, key).exists():
         return f"{starting_backbone(store, settings, key).architecture} is in the store."

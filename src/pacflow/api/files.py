@@ -1,34 +1,72 @@
 """The user's own files: finding, showing and writing them."""
 
 import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from pacflow.config.settings import INPUTS, each_of
+from pacflow.data.columns import is_image
 from pacflow.data.confinement import Confined
-from pacflow.data.listing import Listed, list_images
+from pacflow.data.ledger import ModelFolder
+from pacflow.data.listing import OWN_TABLES, Listed, list_images
 from pacflow.errors import UserError
-from pacflow.store.files import absolute
-from pacflow.store.home import open_path, open_store
+from pacflow.registry.lookup import registered_name
+from pacflow.store.files import absolute, real_path
+from pacflow.store.home import home, open_path, open_store
 
 
 def confined_to(roots: list[str]) -> Confined:
     return Confined(open_store().files, [absolute(root) for root in roots])
 
 
-def images_for(images: str, output: str) -> list[Listed]:
-    """The images at a location, once it is sure that a table about them can go to `output`."""
-    if Path(output).is_dir():
-        raise UserError(f"--output {output} is a folder. Name a file, such as predictions.csv.")
-    if absolute(output) == absolute(images):
-        raise UserError(f"--output {output} is the input itself. Name another file.")
-    return list_images(open_store().files, absolute(images), "IMAGES")
+def images_for(locations: list[str], output: str, reference: str) -> list[Listed]:
+    """The images at these locations, once it is sure that a table about them can go to `output`."""
+    listings = [list_images(open_store().files, absolute(location), "IMAGES") for location in locations]
+    listed = list({file.uri: file for listing in listings for file in listing.images}.values())
+    read = [*locations, *(table for listing in listings for table in listing.tables), *(file.uri for file in listed)]
+    name = registered_name(reference)
+    require_harmless(output, name, read if name else [*read, *(file.uri for file in open_path(reference).walk())])
+    return listed
+
+
+def require_harmless(output: str, name: str | None, read: Iterable[str] = (), option: str = "--output") -> None:
+    """Refuses an output that would replace what the command reads, the label files of the name, or pacflow's own."""
+    if output == "-":
+        return
+    uri, store = absolute(output), open_store()
+    if Path(uri).is_dir():
+        raise UserError(f"{option} {output} is a folder. Name a file, such as predictions.csv.")
+    if not store.files.stat(uri):
+        return
+    trained_from = ModelFolder(store, name).last_request().get("data", {}) if name else {}
+    inputs = [*read, *(each for key in INPUTS for each in each_of(trained_from.get(key, [])))]
+    if uri.rpartition("/")[2] in OWN_TABLES or any(_is_same(uri, absolute(each)) for each in inputs):
+        raise UserError(f"{option} {output} is an input, which would be lost. Name another file.")
+    if is_image(uri) and not option.endswith("picture"):
+        raise UserError(f"{option} {output} is an image, which would be lost. Name another file.")
+    own = [store.uri, *(str(home() / each) for each in ("mlflow", "mlflow.db"))]
+    if any(f"{real_path(uri)}/".startswith(f"{real_path(place)}/") for place in own):
+        raise UserError(f"{option} {output} is one of pacflow's own files. Name another file.")
+
+
+def _is_same(uri: str, other: str) -> bool:
+    with suppress(OSError):
+        return uri == other or Path(uri).samefile(other)
+    return False
 
 
 def write_output(output: str, content: bytes) -> None:
     """`-` is standard output."""
-    if output == "-":
+    path = Path(absolute(output))
+    if output in ("-", "/dev/stdout"):
         sys.stdout.buffer.write(content)
+    elif path.is_block_device():
+        raise UserError(f"{output} is a disk. Name a file.")
+    elif path.exists() and not path.is_file():  # such as /dev/null, which must not be replaced
+        path.write_bytes(content)
     else:
-        open_path(output).write(content)
+        open_path(real_path(absolute(output))).write(content)
 
 
 def thumbnail(content: bytes) -> bytes:

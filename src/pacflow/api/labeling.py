@@ -1,130 +1,146 @@
-"""Choosing images to label, and taking their labels in."""
+"""Adding, withdrawing and restoring a name's labels."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
-from pacflow.api.files import images_for, write_output
-from pacflow.data.classes import class_key, likely_meant
-from pacflow.data.confinement import Confined
-from pacflow.data.label_files import as_csv
-from pacflow.data.ledger import Ledger, ModelFolder, Purpose
-from pacflow.data.listing import Listed, list_images
-from pacflow.data.sampling import stable_sample
-from pacflow.data.snapshot import Snapshot
+from pacflow.config.request import SettingsDict, overlay, parse_section
+from pacflow.config.settings import TableSettings
+from pacflow.data.classes import class_key, likely_meant, spellings
+from pacflow.data.inputs import require_plain_names
+from pacflow.data.label_history import Label, LabelHistory
+from pacflow.data.ledger import ModelFolder
+from pacflow.data.listing import Listed, Listing, list_images
+from pacflow.data.naming import mapped, name_numbered_classes
+from pacflow.data.packing import image_hash
 from pacflow.errors import UserError
-from pacflow.progress import Progress, silent
-from pacflow.registry.lookup import find_model, registered_name
-from pacflow.registry.versions import SNAPSHOT, newest_versions, require_model
-from pacflow.store import layout
+from pacflow.registry.lookup import find_model
+from pacflow.runs.added_labels import label_history, unmatched_labels
+from pacflow.runs.pairing import require_own_model
+from pacflow.standalone.decode import DecodeError, decode, deep_levels
 from pacflow.store.files import absolute
-from pacflow.store.home import open_path, open_store
-from pacflow.store.path import fraction
-
-_CANDIDATES = 10_000
+from pacflow.store.home import open_store
 
 
-class Suggestion(NamedTuple):
-    path: str
-    guess: str  # empty for the holdout, where a guess would sway the label in the champion's favour
-    confidence: float | None
-    purpose: Purpose
+def add_label_files(name: str, locations: list[str], request: SettingsDict) -> str:
+    require_own_model(name)
+    own = ModelFolder(open_store(), name).last_request().get("data", {})
+    settings = _table_settings(overlay({"class_map": own.get("class_map", [])}, request.get("data", {})), request)
+    try:
+        listings = _list(locations, "labeled", settings)
+    except UserError:  # the table may be laid out like those that the name trains from
+        usual = {key: own[key] for key in TableSettings.model_fields.keys() - settings.model_fields_set if key in own}
+        if not usual:
+            raise
+        listings = _list(locations, "labeled", settings.model_copy(update=usual))
+    name_numbered_classes(listings, _classes(name))
+    if not (listed := mapped([file for each in listings for file in each.images if file.label], settings.class_map)):
+        raise UserError(
+            f"{locations[0]} has no labels. Fill in the table's column 'label', or give a folder of class folders."
+        )
+    added = add_labels(name, listed, ", ".join(map(absolute, locations)))
+    return " ".join([added, *(notice for each in listings for notice in each.notices), "'pacflow retrain' uses them."])
 
 
-def suggest(
-    reference: str, listed: Sequence[Listed], count: int, holdout: int, progress: Progress = silent
-) -> list[Suggestion]:
-    """The ledger notes what each image is wanted for, so its label goes there by whichever way it returns."""
-    store, name, model = open_store(), registered_name(reference), find_model(reference)
-    if holdout and not name:
-        raise UserError("--holdout needs a registered name, since the holdout belongs to one.")
-    folder = ModelFolder(store, name) if name else None
-    ledger, added = (folder.ledger(), folder.added_labels()) if folder else (Ledger(), {})
-
-    from pacflow.evaluation.suggestion import most_useful
-    from pacflow.models.hardware import choose_device
-    from pacflow.models.inference import Inference
-    from pacflow.models.prediction import predict
-
-    seen = [
-        found for found in predict(store, model, stable_sample(listed, "", _CANDIDATES, 7), progress) if found.label
-    ]
-    pending = {found.image for found in seen if found.path in added}
-    done = {*ledger.trained, *ledger.holdout, *ledger.excluded, *pending}
-    candidates = sorted(
-        {found.image: found for found in seen if found.image not in done}.values(),
-        key=lambda found: fraction("holdout", found.image),
-    )
-    held = candidates[:holdout]
-    rest = [found for found in candidates[holdout:] if ledger.wanted.get(found.image) != "holdout"]
-    inference, images = Inference(store, model, choose_device(None)), [found.image for found in rest]
-    known = sorted(image for image in (*ledger.trained, *pending) if image in inference.cache.shards())
-    chosen = most_useful(inference, images, known, count)
-
-    if folder:
-        with folder.editing() as ledger:
-            ledger.wanted |= {rest[row].image: "train" for row in chosen}
-            ledger.wanted |= {found.image: "holdout" for found in held}
-    suggestions = [Suggestion(rest[row].path, rest[row].label, rest[row].confidence, "train") for row in chosen]
-    return suggestions + [Suggestion(found.path, "", None, "holdout") for found in held]
-
-
-def suggest_to(reference: str, images: str, count: int, holdout: int, output: str, progress: Progress = silent) -> int:
-    """Writes a table to fill in, and returns its length."""
-    listed = images_for(images, output)
-    if output != "-" and open_path(output).exists():
-        raise UserError(f"{output} exists, and may hold labels. Name a new file.")
-    suggestions = suggest(reference, listed, count, holdout, progress)
-    rows = [(path, "", guess, f"{sure:.2f}" if sure else "", purpose) for path, guess, sure, purpose in suggestions]
-    write_output(output, as_csv([("path", "label", "guess", "confidence", "purpose"), *rows]))
-    return len(suggestions)
-
-
-def choose_batch(name: str, files: Confined, count: int, holdout: int, progress: Progress = silent) -> None:
-    """From the last run's unlabelled images. The batch is kept until it is saved."""
-    store, reference = open_store(), f"models:/{name}@champion"
-    snapshots = [layout.snapshot(store, version.tags.get(SNAPSHOT, "")) for version in newest_versions(name, 1)]
-    uris = [entry.uri for snapshot in snapshots for entry in Snapshot.load(snapshot).of("unlabeled")]
-    if not (listed := [Listed(uri, 0, "", 0.0, None) for uri in uris if files.allows(uri)]):
-        raise UserError(f"The images of {name} lie outside the folders that the page may read (pacflow ui --data).")
-    if not (images := suggest(reference, listed, count, holdout, progress)):
-        raise UserError("There is nothing to label: no image was asked for, or each has a label already.")
-    ModelFolder(store, name).to_label.write_json({"classes": find_model(reference).spec.classes, "images": images})
-
-
-def open_batch(name: str) -> tuple[list[Suggestion], list[str]]:
-    """Its images, and the classes to choose from."""
-    require_model(name)
-    batch = ModelFolder(open_store(), name).to_label.read_json_or({"classes": [], "images": []})
-    return [Suggestion(*image) for image in batch["images"]], batch["classes"]
-
-
-def save_batch(name: str, files: Confined, labels: dict[str, str]) -> None:
-    for uri in labels:
-        files.require(uri)
-    add_labels(name, labels)
-    ModelFolder(open_store(), name).to_label.delete()
-
-
-def add_labels(name: str, labels: dict[str, str]) -> str:
-    classes = {class_key(known): known for known in find_model(f"models:/{name}@champion").spec.classes}
-    new = {class_key(label): label for label in labels.values() if class_key(label) not in classes}
-    for key, label in new.items():
+def add_labels(name: str, listed: Sequence[Listed], origin: str) -> str:
+    """All or none."""
+    require_own_model(name)
+    history = label_history(open_store(), name)
+    classes = spellings([*_classes(name), *(each.label or "" for each in history.current().values())])
+    new = {class_key(file.label): file.label for file in listed if file.label and class_key(file.label) not in classes}
+    for key, typed in new.items():
         if meant := likely_meant(key, classes, ()):
-            raise UserError(f"The label {label!r} looks like a misspelling of {classes[meant]!r}. Nothing was added.")
-    ModelFolder(open_store(), name).add_labels(
-        {uri: classes.get(class_key(label), label) for uri, label in labels.items()}
-    )
-    added = f"Added {len(labels):,} labels to {name}."
+            raise UserError(f"The label {typed!r} looks like a misspelling of {classes[meant]!r}. Nothing was added.")
+    labels: dict[str, Label] = {}
+    for file in listed:
+        require_plain_names(file, "LABELS")
+        content = _picture(history, file)
+        label = Label(
+            image_hash(content), (classes | new)[class_key(file.label or "")], file.uri, len(content), file.group
+        )
+        if (other := labels.setdefault(label.image, label)).label != label.label:
+            raise UserError(
+                f"One picture has two labels: {other.path} is {other.label!r} and {label.path} is {label.label!r}. "
+                "Nothing was added."
+            )
+    with history.model.lock():
+        for file in listed:  # read again, since thousands of pictures would not fit in memory
+            content = _picture(history, file, is_checked=True)
+            if image_hash(content) not in labels:
+                raise UserError(f"{file.uri} changed while it was being read. Nothing was added.")
+            history.keep(labels[image_hash(content)], content)
+        batch = history.append(origin, labels.values())
+    added = f"Added {len(labels):,} labels to {name}, as batch {batch.number}."
     return f"{added} New classes: {', '.join(new.values())}." if new else added
 
 
-def add_label_file(name: str, location: str) -> str:
-    with_labels = [file for file in list_images(open_store().files, absolute(location), "LABELS") if file.label]
-    if not with_labels:
-        raise UserError(
-            f"{location} has no labels. Fill in the table's column 'label', or give a folder of class folders."
-        )
-    if missing := [file.uri for file in with_labels if not file.stamp]:
-        raise UserError(f"{location} names {missing[0]}, which does not exist. Nothing was added.")
-    added = add_labels(name, {file.uri: file.label or "" for file in with_labels})
-    return f"{added} 'pacflow retrain' uses them."
+def withdraw_labels(name: str, locations: list[str], request: SettingsDict) -> str:
+    """Of the pictures at these locations, whatever labels are given with them."""
+    require_own_model(name)
+    store, settings = open_store(), _table_settings(request.get("data", {}), request)
+    history = label_history(store, name)
+    listed = [file for each in _list(locations, "unlabeled", settings, allow_missing=True) for file in each.images]
+    # A table from `suggest` that was only partly filled in withdraws just what it added.
+    is_table = any(file.sha256 for file in listed) and any(file.label for file in listed)
+    listed = [file for file in listed if file.label or not is_table]
+    present = [file.sha256 or (image_hash(store.files.read(file.uri)) if file.stamp else "") for file in listed]
+    with history.model.lock():
+        current, waiting = history.current(), unmatched_labels(history.model)
+        by_path = {label.path: label for label in current.values()}
+        found = [current.get(image) or by_path.get(file.uri) for file, image in zip(listed, present, strict=True)]
+        if dropped := waiting.keys() & {file.uri for file in listed}:
+            kept = {path: label for path, label in waiting.items() if path not in dropped}
+            history.model.labels_by_path.write_json({"format": 1, "labels": kept})
+        if not any(found) and not dropped:
+            raise UserError(
+                f"No image of {locations[0]} has a label that was added to {name}. Labels that come from your own "
+                "files are changed in those files."
+            )
+        changes = {label.image: replace(label, label=None) for label in found if label}
+        batch = history.append(f"withdrawal of {', '.join(map(absolute, locations))}", changes.values())
+    return f"Withdrew {len(changes) + len(dropped):,} labels from {name}, as batch {batch.number}."
+
+
+def undo_batch(name: str, number: int) -> str:
+    require_own_model(name)
+    history = label_history(open_store(), name)
+    with history.model.lock():
+        if not (changes := history.reversal(number)):
+            raise UserError(f"Later batches have changed every label of batch {number}, so there is nothing to undo.")
+        batch = history.append(f"undoing of batch {number}", changes)
+    return f"Undid batch {number} for {len(changes):,} images, as batch {batch.number}."
+
+
+def _classes(name: str) -> list[str]:
+    return find_model(f"models:/{name}@champion").spec.classes
+
+
+def _table_settings(data: SettingsDict, request: SettingsDict) -> TableSettings:
+    if request.keys() - {"data"} or data.keys() - TableSettings.model_fields.keys():
+        raise UserError(f"Here --set takes only {', '.join(f'data.{key}' for key in TableSettings.model_fields)}.")
+    return parse_section(TableSettings, data)
+
+
+def _list(locations: list[str], role: str, settings: TableSettings, allow_missing: bool = False) -> list[Listing]:
+    return [
+        list_images(open_store().files, absolute(each), "LABELS", role, settings, allow_missing) for each in locations
+    ]
+
+
+def _picture(history: LabelHistory, file: Listed, is_checked: bool = False) -> bytes:
+    """The one that the label is about."""
+    if file.sha256.isalnum() and (copy := history.copy_of(Label(file.sha256, None, ""))).exists():
+        return copy.read()
+    try:
+        content = open_store().files.read(file.uri)
+        if file.sha256 and file.sha256 != image_hash(content):
+            raise UserError(
+                f"{file.uri} is no longer the picture that was listed. Remove its row, or empty its cell 'sha256' if "
+                "the label is for the present one. Nothing was added."
+            )
+        if not is_checked and deep_levels(content) is None:
+            decode(content, 8)
+    except FileNotFoundError:
+        raise UserError(f"{file.uri} does not exist. Nothing was added.") from None
+    except (DecodeError, OSError) as error:
+        raise UserError(f"{file.uri} cannot be read ({error}). Nothing was added.") from None
+    return content

@@ -4,12 +4,18 @@ import threading
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 
-from pacflow.data.label_files import as_csv
+from pacflow.config.request import SettingsDict, flatten, overlay, validate, without
+from pacflow.config.settings import POLICY
+from pacflow.data.ledger import ModelFolder
+from pacflow.data.tables import as_csv
+from pacflow.errors import UserError
 from pacflow.registry import champions
 from pacflow.registry.history import Row, comparison_path, history
 from pacflow.registry.lookup import find_model, registered_name
 from pacflow.registry.versions import all_aliases, require_model
+from pacflow.runs.pairing import require_own_model
 from pacflow.store.home import open_store
+from pacflow.store.path import StorePath
 
 
 @dataclass(frozen=True)
@@ -41,11 +47,29 @@ def earlier_champions(name: str) -> list[int]:
 
 
 def promote(name: str, version: int) -> str:
-    return champions.promote(open_store(), name, version)
+    return champions.promote(_own_store(name), name, version)
 
 
 def rollback(name: str) -> str:
-    return champions.rollback(open_store(), name)
+    return champions.rollback(_own_store(name), name)
+
+
+def policy(name: str, changes: SettingsDict) -> SettingsDict:
+    """Every setting of the gate and of retraining, after any changes."""
+    require_model(name)
+    model = ModelFolder(open_store(), name)
+    if others := [key for key, _ in flatten(without(changes, *POLICY))]:
+        raise UserError(f"{others[0]} is no part of a name's policy, which has the sections {' and '.join(POLICY)}.")
+    settings = validate(overlay(model.policy(), changes, {"data": {"target": "unused"}}))
+    if changes:
+        require_own_model(name)
+        model.change_policy(changes)
+    return settings.model_dump(include=set(POLICY))
+
+
+def _own_store(name: str) -> StorePath:
+    require_own_model(name)
+    return open_store()
 
 
 def export(reference: str, folder: Path | None, with_onnx: bool) -> Path:
@@ -60,7 +84,8 @@ def serve(name: str, bind: str, port: int, every: float) -> None:
     """Until stopped. It looks which version is the champion once in `every` seconds."""
     import uvicorn
 
-    from pacflow.registry.following import ChampionModel, scoring_app
+    from pacflow.registry.following import ChampionModel
+    from pacflow.registry.scoring import scoring_app
 
     served_model = ChampionModel(name)
     threading.Thread(target=served_model.follow, args=(every, threading.Event()), daemon=True).start()

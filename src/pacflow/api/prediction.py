@@ -10,7 +10,7 @@ from pacflow.errors import UserError
 from pacflow.progress import Progress, silent
 from pacflow.registry.champions import champion
 from pacflow.registry.lookup import find_model
-from pacflow.store.home import open_store
+from pacflow.store.home import store_or_scratch
 
 if TYPE_CHECKING:
     from pacflow.standalone.serving import ServedModel
@@ -22,12 +22,15 @@ class Counts(NamedTuple):
     unreadable: int
 
 
-def predict_to(reference: str, images: str, output: str, min_confidence: float, progress: Progress = silent) -> Counts:
-    listed, model = images_for(images, output), find_model(reference)
+def predict_to(
+    reference: str, images: list[str], output: str, min_confidence: float, progress: Progress = silent
+) -> Counts:
+    listed, model = images_for(images, output, reference), find_model(reference)
 
     from pacflow.models.prediction import as_table, predict  # imports torch, so mistakes are caught first
 
-    predictions = list(predict(open_store(), model, listed, progress, min_confidence))
+    with store_or_scratch() as store:
+        predictions = list(predict(store, model, listed, progress, min_confidence))
     write_output(output, as_table(predictions))
     failed = [prediction for prediction in predictions if prediction.error]
     if len(failed) == len(predictions):
@@ -40,8 +43,10 @@ def classify(name: str, content: bytes) -> list[tuple[str, float]]:
     """The champion's classes for one image file, the likeliest first."""
     if not (version := champion(model_name(name))):
         raise UserError(f"{name} has no champion. Promote a version.")
-    probabilities = _loaded(version.uri, version.model_id).predict({"image": [content]})["probabilities"][0]
-    return sorted(probabilities.items(), key=lambda item: -item[1])
+    row = _loaded(version.uri, version.model_id).predict({"image": [content]}).iloc[0]
+    if row["error"]:
+        raise UserError(f"The model cannot label it: {row['error']}.")
+    return sorted(row["probabilities"].items(), key=lambda item: -item[1])
 
 
 @lru_cache(maxsize=2)

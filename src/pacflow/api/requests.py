@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from pacflow.config.request import (
     SettingsDict,
-    flatten,
+    is_location,
     nest,
     overlay,
     parse_assignments,
@@ -13,11 +13,10 @@ from pacflow.config.request import (
     read_settings,
     validate,
     validate_partly,
+    with_locations,
 )
-from pacflow.config.settings import LOCATIONS
 from pacflow.config.study import Study
 from pacflow.errors import UserError
-from pacflow.models.starting import WEIGHTS_SUFFIXES
 from pacflow.store.files import absolute, is_remote
 
 if TYPE_CHECKING:
@@ -72,16 +71,10 @@ def read_schedules(file: Path) -> list["Schedule"]:
 
 def _anchored(tree: SettingsDict, folder: Path) -> SettingsDict:
     """Paths start from where they were written: the config file's folder, or the current one."""
-    values = dict(flatten(tree))
-    for key, value in values.items():
-        if isinstance(value, str) and is_location(key, value):
-            if not value.strip():  # an unset shell variable would otherwise mean the current folder
-                raise UserError(f"{key} is empty. Give a path, or leave it out.")
-            values[key] = absolute(value if is_remote(value) else str(folder / Path(value).expanduser()))
-    return nest(values)
 
+    def anchor(key: str, path: str) -> str:
+        if not path.strip():  # an unset shell variable would otherwise mean the current folder
+            raise UserError(f"{key} is empty. Give a path, or leave it out.")
+        return absolute(path if is_remote(path) else str(folder / Path(path).expanduser()))
 
-def is_location(key: str, value: str) -> bool:
-    if key == "model.weights":
-        return value not in ("pretrained", "random")
-    return key in LOCATIONS or (key == "model.backbone" and value.endswith(WEIGHTS_SUFFIXES))
+    return with_locations(tree, anchor)

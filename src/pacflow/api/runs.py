@@ -6,18 +6,23 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pacflow.api.requests import check_request
 from pacflow.config.request import SettingsDict
+from pacflow.config.settings import INPUTS, each_of
+from pacflow.data.listing import no_such_input
 from pacflow.errors import RunError, UserError, without_credentials
 from pacflow.launch.local import Watch, log_file, run_locally
 from pacflow.launch.outcome import outcome_of
 from pacflow.launch.queue import enqueue
 from pacflow.runs.record import TRAINING_STEPS, About, Ending, Kind, RunRecord, State, StepStatus
-from pacflow.runs.transitions import ask_to_stop, create_run, sweep
+from pacflow.runs.request import nothing_to_retrain
+from pacflow.runs.transitions import TOO_LATE, ask_to_stop, create_run, sweep
 from pacflow.store import layout
-from pacflow.store.home import open_store
+from pacflow.store.files import is_remote
+from pacflow.store.home import open_store, store_exists
 
 if TYPE_CHECKING:
     from pacflow.launch.kubeflow import Kubeflow
@@ -53,6 +58,8 @@ class RunView:
 def run(kind: Kind, request: SettingsDict, watch: Watch, in_docker: bool = False, image: str | None = None) -> EndedRun:
     """On this machine, to its end."""
     check_request(kind, request)
+    if kind != "study" and not store_exists():
+        _refuse_wrong_folder(kind, request)
     container = ""
     if in_docker:
         from pacflow.components.declaration import IMAGE
@@ -61,6 +68,16 @@ def run(kind: Kind, request: SettingsDict, watch: Watch, in_docker: bool = False
         require_image(container := image or IMAGE)
     record = create_run(open_store(), request, kind)
     return EndedRun(record, run_locally(record, watch, container))
+
+
+def _refuse_wrong_folder(kind: Kind, request: SettingsDict) -> None:
+    """The first step would say the same, but only after a home had been made to record it in."""
+    if kind == "retrain" and "data" not in request:
+        raise nothing_to_retrain(request.get("name", "pacflow"))
+    for name in INPUTS:
+        for location in each_of(request.get("data", {}).get(name, [])):
+            if not is_remote(location) and not Path(location).exists() and not open_store().files.walk(location):
+                raise no_such_input(f"--{name}", location)
 
 
 def start(kind: Kind, request: SettingsDict, kubeflow: "Kubeflow | None" = None) -> str:
@@ -76,15 +93,17 @@ def start(kind: Kind, request: SettingsDict, kubeflow: "Kubeflow | None" = None)
 
 def stop(record: RunRecord, kubeflow: "Kubeflow | None" = None) -> None:
     if record.ending():
+        if record.past_stopping.exists():
+            raise UserError("It is too late to stop: the run has ended, and has registered its model.")
         return
-    if not record.about.job:
-        ask_to_stop(record)
-    elif kubeflow:
+    if record.about.job and not kubeflow:
+        raise UserError("This run is on Kubeflow. Cancel it there, or start the page with --host.")
+    if not ask_to_stop(record):
+        raise UserError(TOO_LATE)
+    if record.about.job and kubeflow:
         from pacflow.launch.submission import terminate
 
         terminate(kubeflow, record)
-    else:
-        raise UserError("This run is on Kubeflow. Cancel it there, or start the page with --host.")
 
 
 def find(job: str) -> RunRecord | None:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from pacflow.errors import UserError
-from pacflow.store.home import home
+from pacflow.store.home import home, open_store
 from pacflow.tracking.connection import connected, fail_quickly, is_embedded, shown_uri
 
 if TYPE_CHECKING:
@@ -33,6 +33,14 @@ def require_shared_servers() -> None:
         raise UserError(
             "To follow runs on Kubeflow, set PACFLOW_STORE and MLFLOW_TRACKING_URI as the cluster has them."
         )
+
+
+def relink() -> str:
+    from pacflow.runs import pairing
+
+    left = pairing.relink(store := open_store())
+    advice = f" It has no versions of {', '.join(left)}: 'pacflow retrain --name NAME' registers one." if left else ""
+    return f"{store.uri} now belongs with {shown_uri()}.{advice}"
 
 
 def mlflow_address() -> str:

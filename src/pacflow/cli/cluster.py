@@ -28,7 +28,7 @@ def compile(
     """Write the pipelines, and each component alone, as files for Kubeflow."""
     from pacflow.api.cluster import compile_to
 
-    print(*compile_to(output, cluster_changes(cluster, image=image, gpus=gpus, nodes=nodes)), sep="\n")
+    print(*compile_to(output, cluster_changes(cluster, image=image, gpus=gpus, nodes=nodes), cluster), sep="\n")
 
 
 @commands.command()

@@ -107,11 +107,16 @@ def print_outcome(outcome: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print(json.dumps(outcome))
         return
-    print(f"\n{outcome['verdict']}\n" if outcome.get("report") else outcome["verdict"])
-    if gate := outcome.get("gate"):
-        print(f"{gate['title']} {gate['reason']}\n")
-        print(f"Model   {outcome['model_uri']}")
-        print(f"Use it  pacflow predict {shlex.quote(outcome['model_uri'])} IMAGES --output predictions.csv")
+    paragraphs, gate = [outcome["verdict"]], outcome.get("gate")
+    if gate and outcome["champion"]:  # else the verdict begins with it
+        paragraphs.insert(gate["decision"] == "first", f"{gate['title']} {gate['reason']}")
+    print("".join(f"\n{text}\n" for text in paragraphs) if outcome.get("report") else outcome["verdict"])
+    if gate:
+        print(f"Served  {outcome['served']}")
+        if outcome["champion"]:
+            print(f"Use it  pacflow predict {shlex.quote(outcome['served'])} IMAGES --output predictions.csv")
+        else:
+            print(f"Unused  {outcome['model_uri']}")
     if outcome.get("report"):
         print(f"Report  {outcome['report']}")
         print(f"MLflow  {mlflow_command() or mlflow_address()}")

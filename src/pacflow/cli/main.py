@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from pacflow.cli import cluster, models, schedule, training, upkeep
+from pacflow.cli import cluster, labels, models, schedule, training, upkeep
 from pacflow.errors import RunError, UserError, explain
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in training, models, cluster, upkeep:
+for group in training, models, labels, cluster, upkeep:
     app.add_typer(group.commands)
 app.add_typer(schedule.commands, name="schedule")
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from pacflow.cli.options import Images, Model, Name, Output
+from pacflow.cli.options import Assignments, Images, Model, Name, Output
 
 commands = Typer()
 
@@ -38,31 +38,6 @@ def predict(
 
 
 @commands.command()
-def suggest(
-    model: Model,
-    images: Images,
-    count: Annotated[int | None, Option(min=0, help="Images to train on (30, or none with --holdout).")] = None,
-    holdout: Annotated[int, Option(min=0, help="Images to draw at random for the holdout, with no guess.")] = 0,
-    output: Output = "-",
-) -> None:
-    """List the images most worth labelling next, as a CSV to fill in and give to 'pacflow label'."""
-    from pacflow.api.labeling import suggest_to
-    from pacflow.cli.display import console, progress_bar
-
-    with progress_bar() as progress:
-        rows = suggest_to(model, images, (0 if holdout else 30) if count is None else count, holdout, output, progress)
-    console.print(f"{rows:,} images. Fill in the column 'label', then run 'pacflow label NAME FILE'.")
-
-
-@commands.command()
-def label(name: Name, labels: Annotated[str, Argument(help="A CSV with path and label, or class folders.")]) -> None:
-    """Add labels to a model's labelled set, without touching your files."""
-    from pacflow.api.labeling import add_label_file
-
-    print(add_label_file(name, labels))
-
-
-@commands.command()
 def compare(
     name: Name,
     last: Annotated[int, Option(min=1, max=1000, help="How many of the newest versions to show.")] = 20,
@@ -70,11 +45,13 @@ def compare(
     picture: Annotated[str | None, Option(metavar="FILE", help="Also draw a PNG.")] = None,
 ) -> None:
     """Show a model's versions side by side."""
-    from pacflow.api.files import write_output
+    from pacflow.api.files import require_harmless, write_output
     from pacflow.api.models import versions
     from pacflow.cli.comparison import print_versions
 
     found = versions(name, last)
+    for option, file in ("--csv", csv), ("--picture", picture):
+        require_harmless(file or "-", name, option=option)
     if picture:
         from pacflow.api.chart import draw_versions
 
@@ -99,6 +76,15 @@ def rollback(name: Name) -> None:
     from pacflow.api import models
 
     print(models.rollback(name))
+
+
+@commands.command()
+def policy(name: Name, assignments: Assignments = None) -> None:
+    """Show or change the rules of a name's gate and retraining, which stay until they are changed."""
+    from pacflow.api import models
+    from pacflow.config.request import as_assignments, parse_assignments
+
+    print(*as_assignments(models.policy(name, parse_assignments(assignments or []))), sep="\n")
 
 
 @commands.command()

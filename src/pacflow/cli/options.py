@@ -15,7 +15,8 @@ Assignments = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print the outcome as one JSON object.")]
 Name = Annotated[str, Argument(help="A registered name.")]
 Model = Annotated[str, Argument(help="A registered name (its champion), a models:/ URI or an exported folder.")]
-Images = Annotated[str, Argument(help="A folder, an s3:// prefix, a CSV, a list or one image.")]
+Images = Annotated[list[str], Argument(help="Folders, s3:// prefixes, zip archives, tables, lists or images.")]
+ClassMap = Annotated[list[str] | None, Option(metavar="OLD=NEW", help="Rename a class; OLD= leaves it out.")]
 Output = Annotated[str, Option("--output", "-o", help="Where to write; - is standard output.")]
 Host = Annotated[str | None, Option("--host", envvar="KF_PIPELINES_ENDPOINT", help="The Kubeflow Pipelines API.")]
 Namespace = Annotated[str | None, Option(envvar="PACFLOW_NAMESPACE", help="Your profile, in a multi-user Kubeflow.")]
@@ -39,13 +40,14 @@ def _images(text: str) -> Any:
 
 def _request(
     config: Annotated[Path | None, Argument(help="A YAML file of settings, which options override.")] = None,
-    source: Annotated[str | None, _images("Labelled images of the old domain.")] = None,
-    labeled: Annotated[str | None, _images("The few labelled images of the new domain.")] = None,
-    unlabeled: Annotated[str | None, _images("Unlabelled images of the new domain.")] = None,
+    source: Annotated[list[str] | None, _images("Labelled images of the old domain.")] = None,
+    labeled: Annotated[list[str] | None, _images("The few labelled images of the new domain.")] = None,
+    unlabeled: Annotated[list[str] | None, _images("Unlabelled images of the new domain.")] = None,
     name: Annotated[str | None, Option(help="The name to register the model under.")] = None,
-    validation: Annotated[str | None, _images("Labelled images that choose the stopping point.")] = None,
-    test: Annotated[str | None, _images("Labelled images to measure accuracy on.")] = None,
-    target: Annotated[str | None, _images("A fully labelled target to draw a split from.")] = None,
+    validation: Annotated[list[str] | None, _images("Labelled images that choose the stopping point.")] = None,
+    test: Annotated[list[str] | None, _images("Labelled images to measure accuracy on.")] = None,
+    target: Annotated[list[str] | None, _images("A fully labelled target to draw a split from.")] = None,
+    class_map: ClassMap = None,
     shots: Annotated[int | None, Option(help="Labelled images a class to draw from --target (3).")] = None,
     preset: Annotated[str | None, Option(help="auto (the default), fast or paper.")] = None,
     minutes: Annotated[float | None, Option(help="About how long to take; more time buys accuracy.")] = None,
@@ -59,8 +61,11 @@ def _request(
     from pacflow.api.requests import build_request
 
     inputs = {"source": source, "labeled": labeled, "unlabeled": unlabeled, "validation": validation, "test": test}
+    given = {
+        key: paths[0] if len(paths) == 1 else paths for key, paths in (inputs | {"target": target}).items() if paths
+    }
     options = {
-        **{f"data.{key}": value for key, value in {**inputs, "target": target, "shots": shots}.items()},
+        **{f"data.{key}": value for key, value in {**given, "shots": shots, "class_map": class_map or None}.items()},
         **{"model.backbone": backbone, "model.weights": weights},
         **{"name": name, "preset": preset, "method": method, "pretext": pretext, "seed": seed, "minutes": minutes},
     }

@@ -26,7 +26,7 @@ def run(
 ) -> None:
     """Adapt a classifier and register it.
 
-    A DIR is a folder, an s3:// prefix, a CSV with the columns path and label, or a 'path label' list.
+    A DIR is a folder, an s3:// prefix, a zip archive, a table or a 'path label' list. Each may be given several times.
     """
     _run("run", request, runner, image, as_json)
 

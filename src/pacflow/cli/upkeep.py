@@ -68,3 +68,11 @@ def gc(
         print(f"Freed {clean_up(planned) / 1e6:,.1f} MB.")
     else:
         print("Nothing was removed. 'pacflow gc --yes' removes these.")
+
+
+@commands.command()
+def relink() -> None:
+    """Pair the store with the MLflow that is set now, in place of the one that it has worked with."""
+    from pacflow.api import servers
+
+    print(servers.relink())

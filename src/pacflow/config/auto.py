@@ -64,7 +64,7 @@ _NETWORK_LOOP = {
 }
 _NETWORK: SettingsDict = {
     "model": {"temperature": 0.1, "bf16": True},
-    "augment": {"padding": 0.1, "reach": 0.5, "recolor": 0.5, "cutout": 0},
+    "augment": {"recolor": 0.5, "cutout": 0},
     "pretrain": _NETWORK_LOOP,
     "train": {**_NETWORK_LOOP, "validate_every": 100},
     "consistency": {
@@ -128,6 +128,8 @@ def network_recipe(asked: Settings, request: SettingsDict, sizes: Sizes, gpus: i
         # Two classes are often very uneven. Among more, a class that is seldom guessed has mostly lost its images.
         "consistency": {"balance": round(1 - 2 / max(2, sizes.classes) ** 2, 2)},
         "model": {"backbone": LARGE_NETWORK if gpus else SMALL_NETWORK, "image_size": size, "stored_size": size},
+        # A short training cannot make up for what strong changes hide, such as where in the image something is.
+        "augment": {"padding": 0.1, "reach": 0.5} if gpus else {"padding": 0.04, "reach": 0.2},
         "pretrain": {"steps": 1000 if gpus else 50, "batch_size": 32 if gpus else 6},
         "train": {"steps": 2000 if gpus else 300, "batch_size": 32 if gpus else 12},
         "more_steps": 0 if "steps" in asked.train.model_fields_set else more_steps,
@@ -163,7 +165,13 @@ def left_open(settings: Settings, request: SettingsDict) -> list[str]:
     if not settings.network.enabled:
         return []
     given = {key for key, _ in flatten(request)}
-    followed = [*(f"augment.{name}" for name in INVARIANCES), "pretext", "pretrain.steps", "train.steps"]
+    followed = [
+        *(f"augment.{name}" for name in INVARIANCES),
+        "augment.recolor",
+        "pretext",
+        "pretrain.steps",
+        "train.steps",
+    ]
     keys = [f"augment.{name}" for name in INVARIANCES] + [f"network.{key}" for key in followed if key not in given]
     if "train.steps" not in given:
         keys.append("network.more_steps")

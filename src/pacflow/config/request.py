@@ -3,7 +3,7 @@
 import difflib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,13 +12,15 @@ from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from pacflow.config.schema import full_settings_class, settings_class
-from pacflow.config.settings import NAME, Settings
+from pacflow.config.settings import LOCATIONS, NAME, Settings, each_of
 from pacflow.config.text import as_text
 from pacflow.errors import UserError
 
 SettingsDict = dict[str, Any]
 Parsed = TypeVar("Parsed", bound=BaseModel)
+WEIGHTS_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin", ".ckpt")
 _SELDOM_MEANT = ("network", "vat")
+_CLASS_MAP = "data.class_map"
 _NAME_RULE = "use letters, digits, spaces and . _ + -"
 
 
@@ -61,7 +63,10 @@ def read_settings(path: Path) -> SettingsDict:
 
 
 def read_config(path: Path) -> SettingsDict:
-    return nest(dict(flatten(read_settings(path))))
+    values = dict(flatten(read_settings(path)))
+    if pairs := [key for key in values if key.startswith(f"{_CLASS_MAP}.")]:  # as a mapping, whose keys are no settings
+        values[_CLASS_MAP] = [f"{key.removeprefix(f'{_CLASS_MAP}.')}={values.pop(key) or ''}" for key in pairs]
+    return nest(values)
 
 
 def parse_assignments(assignments: Iterable[str]) -> SettingsDict:
@@ -85,6 +90,27 @@ def as_assignments(tree: SettingsDict) -> list[str]:
 def without(tree: SettingsDict, *unwanted: str) -> SettingsDict:
     """Each is a dotted key, or a whole section."""
     return nest({key: value for key, value in flatten(tree) if not {key, key.partition(".")[0]} & set(unwanted)})
+
+
+def only(tree: SettingsDict, *sections: str) -> SettingsDict:
+    return {section: tree[section] for section in sections if section in tree}
+
+
+def with_locations(tree: SettingsDict, change: Callable[[str, str], str]) -> SettingsDict:
+    """`change` is given the key and each path of every setting that names files."""
+    values = dict(flatten(tree))
+    for key, value in values.items():
+        changed = [change(key, each) if is_location(key, each) else each for each in each_of(value)]
+        values[key] = changed if isinstance(value, list) else changed[0]
+    return nest(values)
+
+
+def is_location(key: str, value: object) -> bool:
+    if not isinstance(value, str):
+        return False
+    if key == "model.weights":
+        return value not in ("pretrained", "random")
+    return key in LOCATIONS or (key == "model.backbone" and value.endswith(WEIGHTS_SUFFIXES))
 
 
 def model_name(name: object) -> str:

@@ -1,5 +1,6 @@
 """Every setting. The defaults here are the paper's; a preset overlays them, and the user overlays the preset."""
 
+import operator
 from typing import Any, Literal, Self, TypeVar
 
 from pydantic import Field, field_validator, model_validator
@@ -19,19 +20,43 @@ INPUTS = ("source", "labeled", "unlabeled", "target", "validation", "test")
 LOCATIONS = {f"data.{name}" for name in (*INPUTS, "root")}
 NETWORK_SECTIONS = ("model", "augment", "pretrain", "train", "consistency")
 NAME = r"^\w[\w .+-]{0,99}$"
+POLICY = ("gate", "retrain")  # the sections that belong to a name, and outlast a run
+Locations = str | list[str] | None
 
 
-class DataSettings(Section):
-    source: str | None = Field(None, description="Labelled images of the old domain.")
-    labeled: str | None = Field(None, description="The few labelled images of the new domain.")
-    unlabeled: str | None = Field(None, description="Unlabelled images of the new domain.")
-    validation: str | None = Field(None, description="Labelled target images that choose the stopping point.")
-    test: str | None = Field(None, description="Labelled target images that are only ever reported on.")
-    target: str | None = Field(None, description="A fully labelled target to split, in place of labeled and unlabeled.")
+def each_of(value: Any) -> list[Any]:
+    """Of a setting that takes one value or several."""
+    return value if isinstance(value, list) else [value]
+
+
+class TableSettings(Section):
+    """How to read label files."""
+
+    root: str | None = Field(None, description="The folder that the paths in label files start from.")
+    path_column: str | None = Field(None, description="The column of a table that names the images.")
+    label_column: str | None = Field(None, description="The column of a table that holds the labels.")
+    group_column: str | None = Field(None, description="The column that says which images belong together (group).")
+    class_map: list[str] = Field([], description="Classes to rename or merge, as OLD=NEW. OLD= leaves one out.")
+
+    @field_validator("class_map", mode="before")
+    @classmethod
+    def _pairs(cls, value: Any) -> Any:
+        entries = each_of(value)
+        if odd := [entry for entry in entries if "=" not in str(entry)]:
+            raise ValueError(f"data.class_map has {odd[0]!r}, but wants OLD=NEW")
+        return entries
+
+
+class DataSettings(TableSettings):
+    source: Locations = Field(None, description="Labelled images of the old domain.")
+    labeled: Locations = Field(None, description="The few labelled images of the new domain.")
+    unlabeled: Locations = Field(None, description="Unlabelled images of the new domain.")
+    validation: Locations = Field(None, description="Labelled target images that choose the stopping point.")
+    test: Locations = Field(None, description="Labelled target images that are only ever reported on.")
+    target: Locations = Field(None, description="A fully labelled target to split, in place of labeled and unlabeled.")
     shots: int = Field(3, ge=0, description="Labelled images a class to draw from the target.")
     validation_shots: int = Field(0, ge=0, description="Validation images a class to draw from the target.")
     test_share: float = Field(0.2, ge=0, lt=1, description="Share of the rest of the target to hold out.")
-    root: str | None = Field(None, description="The folder that the paths in label files start from.")
     dataset: DatasetName | None = Field(None, description="office31, office-home, domainnet or visda17, at data.root.")
     source_domain: str | None = Field(None, description="The data set's source domain, or none.")
     target_domain: str | None = Field(None, description="The data set's target domain.")
@@ -40,8 +65,19 @@ class DataSettings(Section):
     max_unreadable_share: float = Field(0.05, ge=0, le=1, description="Share of an input that may be unreadable.")
     max_unlabeled: int = Field(20_000, ge=0, description="The most unlabelled images to use; 0 for no limit.")
     half_life_days: float = Field(7, gt=0, description="Past that limit, the age at which an image's chance halves.")
+    near_duplicates: bool = Field(True, description="Keep copies and video frames on one side of a split or holdout.")
+    intensity_range: list[float] | None = Field(
+        None, description="Black and white in images of over 8 bits; two more numbers give the source its own."
+    )
     holdout_share: float = Field(0.3, ge=0, lt=1, description="Share of further labels that only the gate may read.")
     holdout_after: int = Field(5, ge=1, description="Labelled target images of each class that always train.")
+
+    @field_validator("intensity_range")
+    @classmethod
+    def _rises(cls, value: list[float] | None) -> list[float] | None:
+        if value and (len(value) not in (2, 4) or any(map(operator.ge, value[::2], value[1::2]))):
+            raise ValueError("data.intensity_range wants a low and a high value, such as [0, 4095]")
+        return value
 
     @model_validator(mode="after")
     def _has_a_target(self) -> Self:
@@ -60,8 +96,8 @@ class DataSettings(Section):
                 raise ValueError(f"data.{name} draws from --target, which was not given")
         return self
 
-    def locations(self) -> dict[str, str]:
-        return {name: location for name in INPUTS if (location := getattr(self, name))}
+    def locations(self) -> dict[str, list[str]]:
+        return {name: each_of(given) for name in INPUTS if (given := getattr(self, name))}
 
 
 class ModelSettings(Section):
@@ -82,7 +118,7 @@ class AugmentSettings(Section):
     turn: bool = Field(False, description="Give images quarter turns. Suits those that have no upright.")
     padding: float = Field(0.0, ge=0, le=0.5, description="Mirrored border to crop from, as a share of the side.")
     geometry: bool = Field(True, description="Rotate, shear and shift.")
-    reach: float = Field(1.0, gt=0, le=1, description="How far to rotate, shear and shift; 1 is 27° or 27% at most.")
+    reach: float = Field(1.0, gt=0, le=1, description="How far to rotate, shear, shift and darken; 1 is 27° or 27%.")
     color: bool = Field(
         True, description="Change hue and saturation, solarise, equalise. Turn off if colour is a clue."
     )
@@ -140,8 +176,9 @@ class NetworkSettings(Section):
 
 
 class GateSettings(Section):
-    unverified: Literal["promote", "wait"] = Field(
-        "promote", description="With too small a holdout: promote on label-free checks, or wait for a person."
+    unverified: Literal["evidence", "wait", "promote"] = Field(
+        "evidence",
+        description="With a small holdout: go by other evidence, wait for a person, or promote unless it does harm.",
     )
     min_holdout: int = Field(100, ge=1, description="Holdout images from which on a challenger must prove itself.")
     significance: float = Field(0.05, gt=0, lt=0.5, description="The chance of promoting a challenger no better.")

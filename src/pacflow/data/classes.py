@@ -8,7 +8,11 @@ from rapidfuzz.distance import OSA
 
 
 def class_key(name: str) -> str:
-    """Names that differ only in case, Unicode form, or `_` against space are one class."""
+    """Names that differ only in case, Unicode form, `_` against space, or as 01, 1 and 1.0 do, are one class."""
+    return re.sub(r"^0*(\d+)(?:\.0+)?$", r"\1", sorting_key(name))
+
+
+def sorting_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 

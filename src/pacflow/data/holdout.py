@@ -5,45 +5,65 @@ from collections.abc import Collection
 
 from pacflow.config.settings import DataSettings
 from pacflow.data.ledger import Ledger
-from pacflow.data.snapshot import Entry
+from pacflow.data.near_duplicates import Groups
+from pacflow.data.snapshot import Entry, Snapshot
+from pacflow.errors import RunError
 from pacflow.store.path import fraction
 
 
 def set_aside(
-    given: list[Entry], drawn: list[Entry], ledger: Ledger, added: Collection[str], data: DataSettings
+    given: list[Entry], drawn: list[Entry], ledger: Ledger, groups: Groups, data: DataSettings
 ) -> list[Entry]:
-    """The entries with their final roles, which are entered in the ledger.
+    """The entries with their final roles. Labels that a split `drawn` from --target gives all train."""
 
-    Labels that a split `drawn` from --target gives all train. `added` holds the URIs that were labelled in pacflow.
-    """
+    def group(image: str) -> str:
+        return groups.get(image, image)
+
     entries = given + drawn
     in_source = {entry.label for entry in entries if entry.role == "source"}
-    excluded = {*ledger.excluded, *(entry.image for entry in entries if entry.role in ("source", "validation"))}
-    excluded -= ledger.holdout.keys()
-    ledger.excluded = sorted(excluded)
-
-    def record(entry: Entry) -> dict[str, str | None]:
-        return {"label": entry.label, "origin": "added" if entry.uri in added else "files"}
-
     labeled = sorted(entry for entry in entries if entry.role == "labeled")
-    must_train = excluded | ledger.trained.keys() | {entry.image for entry in drawn}
-    must_train -= ledger.holdout.keys()
-    training = Counter({entry.image: entry.label for entry in labeled if entry.image in must_train}.values())
-    for entry in labeled:
-        if entry.image not in must_train and entry.image not in ledger.holdout:
-            by_chance = training[entry.label] >= data.holdout_after and fraction(entry.image) < data.holdout_share
-            purpose = ledger.wanted.pop(entry.image, "holdout" if by_chance else "train")
-            if purpose == "train" or not (training[entry.label] or entry.label in in_source):
-                must_train.add(entry.image)
-                training[entry.label] += 1
-        if entry.image in must_train:
-            ledger.trained[entry.image] = ledger.trained.get(entry.image, {"versions": []}) | record(entry)
-        else:
-            ledger.holdout[entry.image] = record(entry)
+    learnt = {*ledger.trained, *ledger.excluded} - ledger.holdout.keys()
+    held = set(map(group, ledger.holdout))
+    # Groups that a version has learnt from, or that this run must.
+    used = [entry for entry in entries if entry.role in ("source", "validation")] + drawn
+    trains = set(map(group, learnt)) | ({group(entry.image) for entry in used} - held)
 
-    held = {(entry.image, entry.label): entry for entry in labeled if entry.image in ledger.holdout}
-    labels_given = Counter(image for image, _ in held)
+    training = Counter({entry.image: entry.label for entry in labeled if group(entry.image) in trains}.values())
+    undecided: dict[str, dict[str, str | None]] = {}
+    for entry in (entry for entry in labeled if group(entry.image) not in trains and group(entry.image) not in held):
+        undecided.setdefault(group(entry.image), {})[entry.image] = entry.label
+    for key, labels in undecided.items():
+        has_enough = all(training[label] >= data.holdout_after for label in labels.values())
+        purposes = {ledger.wanted[image] for image in labels if image in ledger.wanted}
+        is_wanted = "holdout" in purposes if purposes else has_enough and fraction(key) < data.holdout_share
+        if is_wanted and all(training[label] or label in in_source for label in labels.values()):
+            held.add(key)
+        else:
+            trains.add(key)
+            training.update(labels.values())
+
+    # A new image can join a held group to one that has trained. Its holdout images then neither train nor judge.
+    judges = {(entry.image, entry.label): entry for entry in labeled if group(entry.image) in held - trains}
+    labels_given = Counter(image for image, _ in judges)
     return [
-        *(entry for entry in entries if entry.image not in ledger.holdout or entry.role == "test"),
-        *(entry._replace(role="holdout") for entry in held.values() if labels_given[entry.image] == 1),
+        *(
+            entry
+            for entry in entries
+            if entry.role == "test" or entry.image in learnt or group(entry.image) not in held
+        ),
+        *(entry._replace(role="holdout") for entry in judges.values() if labels_given[entry.image] == 1),
     ]
+
+
+def enter(ledger: Ledger, snapshot: Snapshot, added: Collection[str], named_groups: dict[str, str]) -> None:
+    """Make a run's roles last. `added` holds the images that were labelled in pacflow."""
+    learnt, held = set(snapshot.images("source", "labeled", "validation")), set(snapshot.images("holdout"))
+    if learnt & ledger.holdout.keys() or held & {*ledger.trained, *ledger.excluded}:
+        raise RunError("Another run of this name has changed the holdout meanwhile. Run the same command again.")
+    ledger.excluded = sorted({*ledger.excluded, *snapshot.images("source", "validation")})
+    for entry in snapshot.of("labeled", "holdout"):
+        records = ledger.trained if entry.role == "labeled" else ledger.holdout
+        about = {"label": entry.label, "origin": "added" if entry.image in added else "files"}
+        about |= {"group": named_groups[entry.image]} if entry.image in named_groups else {}
+        records[entry.image] = records.get(entry.image, {}) | about
+        ledger.wanted.pop(entry.image, None)

@@ -2,18 +2,22 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
 from pacflow.config.auto import Sizes
 from pacflow.config.settings import DataSettings
-from pacflow.data.classes import class_key, likely_meant, spellings
+from pacflow.data.classes import class_key, likely_meant, sorting_key, spellings
 from pacflow.data.confinement import OUTSIDE, Confined
-from pacflow.data.listing import Listed, list_images
+from pacflow.data.listing import Listed, Listing, list_images
+from pacflow.data.naming import mapped, name_numbered_classes
+from pacflow.data.packing import image_hash
 from pacflow.data.sampling import stable_sample
 from pacflow.errors import UserError, refuse
 from pacflow.store.files import Files
 
+ADDED = "added"  # the input that holds the labels given in pacflow
 _NEED_LABELS = ("source", "labeled", "target", "validation", "test")
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x1f]")
@@ -35,7 +39,12 @@ class DataReport:
     def changes_since(self, earlier: "DataReport") -> int:
         """How many files were added, removed, altered or labelled otherwise."""
         now, before = (
-            {(name, file) for name, listed in found.inputs.items() for file in listed} for found in (self, earlier)
+            {
+                (name, file._replace(uri=file.sha256) if name == ADDED else file)  # the store may have moved
+                for name, listed in found.inputs.items()
+                for file in listed
+            }
+            for found in (self, earlier)
         )
         return len({(name, file.uri) for name, file in now ^ before})
 
@@ -48,33 +57,38 @@ class DataReport:
 def list_inputs(
     files: Files, data: DataSettings, added: Sequence[Listed] = (), complain: Complain = refuse
 ) -> DataReport:
-    """`added` are labelled target images from outside the user's files, whose labels they override."""
-    locations, inputs, notices = data.locations(), {}, list[str]()
-    files = Confined(files, data.confined_to)
-    for name in locations:
+    """`added` are the labels that were given in pacflow. They override those in the user's files."""
+    locations, notices = data.locations(), list[str]()
+    files, listings = Confined(files, data.confined_to), dict[str, list[Listing]]()
+    for name, location in ((key, each) for key, given in locations.items() for each in given):
         try:
-            inputs[name] = _list_input(files, name, data, notices)
+            listings.setdefault(name, []).append(_list_location(files, name, location, data))
         except UserError as error:
             complain(str(error))
-    for file in added:
-        files.require(file.uri)
+    name_numbered_classes([listing for parts in listings.values() for listing in parts])
+    inputs = {name: _merged(name, parts, data, notices) for name, parts in listings.items() if parts}
+    used = {class_key(file.label or "") for parts in listings.values() for each in parts for file in each.images}
+    for old in [entry.partition("=")[0] for entry in data.class_map]:
+        if class_key(old) not in used:
+            notices.append(f"data.class_map renames {old!r}, but no input has that class.")
     if added:
-        inputs["labeled"] = list({file.uri: file for file in (*inputs.get("labeled", []), *added)}.values())
+        inputs["labeled"] = _not_overridden(files, inputs.get("labeled", []), added)
+        inputs[ADDED] = mapped(list(added), data.class_map)
 
     def names(*wanted: str) -> dict[str, str]:
         return spellings(file.label for name in wanted for file in inputs.get(name, []) if file.label)
 
-    source, classes = names("source"), names("source", "labeled", "target")
+    source, classes = names("source"), names("source", "labeled", "target", ADDED)
     declared = set(map(class_key, data.new_classes))
     for name in [name for name in inputs if name in _NEED_LABELS[1:]]:
         known = source if name in ("labeled", "target") else classes
-        _refuse_misspellings(names(name), known, declared, f"--{name} {locations.get(name, '')}".strip(), complain)
+        _refuse_misspellings(names(name), known, declared, " ".join([f"--{name}", *locations.get(name, [])]), complain)
     if len(classes) == 1:
         complain(f"Found only the class {next(iter(classes.values()))!r}. Give each class a folder of its own.")
-    if source and (target := names("labeled", "target")) and not target.keys() & source.keys() and not declared:
+    if source and (target := names("labeled", "target", ADDED)) and not target.keys() & source.keys() and not declared:
         complain(
             f"No target class ({_some(target.values())}) is named like a source class ({_some(source.values())}). "
-            "Use the same names in both, or list the target's classes under data.new_classes."
+            "Match them with --class-map OLD=NEW, or list the target's classes under data.new_classes."
         )
     if source and (new := classes.keys() - source.keys()):
         notices.append(f"New classes, which only the target has: {_some([classes[key] for key in new])}.")
@@ -91,29 +105,54 @@ def list_inputs(
         name: [file._replace(label=spelled[file.label]) if file.label else file for file in listed]
         for name, listed in inputs.items()
     }
-    return DataReport(inputs, [classes[key] for key in sorted(classes)], notices)
+    return DataReport(inputs, sorted(classes.values(), key=sorting_key), notices)
 
 
-def _list_input(files: Confined, name: str, data: DataSettings, notices: list[str]) -> list[Listed]:
-    location = data.locations()[name]
+def _list_location(files: Confined, name: str, location: str, data: DataSettings) -> Listing:
     if not files.allows(location):
         raise UserError(f"--{name}: {location} {OUTSIDE}")
-    listed = list_images(files, location, f"--{name}", data.root)
+    listing = list_images(files, location, f"--{name}", name, data)
     if name in _NEED_LABELS:
-        listed = _labeled_only(listed, f"--{name} {location}", notices)
-    elif 0 < data.max_unlabeled < len(listed):
+        listing.images = _labeled_only(listing.images, f"--{name} {location}", listing.notices)
+    for file in listing.images:
+        files.require(file.uri)
+        require_plain_names(file, f"--{name}")
+    return listing
+
+
+def require_plain_names(file: Listed, what: str) -> None:
+    if _NOT_UTF8.search(file.uri):
+        raise UserError(f"{what}: the name of {file.uri!a} is not UTF-8. Rename such files, as convmv does.")
+    if _CONTROL.search(file.label or ""):
+        raise UserError(f"{what}: the class {file.label!r} of {file.uri!r} has a control character. Rename it.")
+
+
+def _merged(name: str, parts: list[Listing], data: DataSettings, notices: list[str]) -> list[Listed]:
+    notices += [notice for part in parts for notice in part.notices]
+    listed, seen = [], set[str]()
+    for part in parts:  # one location may lie within another
+        listed += [file for file in part.images if file.uri not in seen]
+        seen |= {file.uri for file in part.images}
+    listed = mapped(listed, data.class_map)
+    if name not in _NEED_LABELS and 0 < data.max_unlabeled < len(listed):
         notices.append(
             f"Using {data.max_unlabeled:,} of {len(listed):,} unlabelled images, favouring recent ones "
             "(data.max_unlabeled)."
         )
-        listed = stable_sample(listed, location, data.max_unlabeled, data.half_life_days)
-    for file in listed:
-        files.require(file.uri)
-        if _NOT_UTF8.search(file.uri):
-            raise UserError(f"--{name}: the name of {file.uri!a} is not UTF-8. Rename such files, as convmv does.")
-        if _CONTROL.search(file.label or ""):
-            raise UserError(f"--{name}: the class {file.label!r} of {file.uri!r} has a control character. Rename it.")
+        listed = stable_sample(listed, data.locations()[name][0], data.max_unlabeled, data.half_life_days)
     return listed
+
+
+def _not_overridden(files: Files, labeled: list[Listed], added: Sequence[Listed]) -> list[Listed]:
+    """So a class that was corrected away does not linger. Only a file of the same size can be the same picture."""
+    sizes, images = {file.size for file in added}, {file.sha256 for file in added}
+
+    def is_overridden(file: Listed) -> bool:
+        with suppress(OSError):
+            return file.size in sizes and image_hash(files.read(file.uri)) in images
+        return False
+
+    return [file for file in labeled if not is_overridden(file)]
 
 
 def _labels(inputs: dict[str, list[Listed]]) -> set[str]:

@@ -1,13 +1,12 @@
 """What the store remembers about a model's name, across its versions."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from pacflow.config.request import model_name
-from pacflow.data.listing import Listed
+from pacflow.config.request import SettingsDict, model_name, only, overlay
+from pacflow.config.settings import POLICY
 from pacflow.store import layout
 from pacflow.store.path import StorePath
 
@@ -30,33 +29,38 @@ class Ledger:
 
 class ModelFolder:
     def __init__(self, store: StorePath, name: str) -> None:
-        self.place = layout.model(store, model_name(name))
+        self.place = layout.models(store) / model_name(name)
         self.latest = self.place / "latest.json"  # its last finished run, with the request and the listing
         self.to_label = self.place / "to_label.json"  # what the labelling page is showing
-        self._ledger, self._labels = self.place / "ledger.json", self.place / "labels.json"
+        self.label_history, self.labeled_images = self.place / "label_history.json", self.place / "images"
+        self.labels_by_path = self.place / "labels.json"  # format 1's, until each has been matched to its picture
+        self._ledger, self._policy = self.place / "ledger.json", self.place / "policy.json"
 
     def ledger(self) -> Ledger:
         return Ledger(**{_FIELDS.get(key, key): value for key, value in self._ledger.read_json_or({}).items()})
 
     @contextmanager
     def editing(self) -> Iterator[Ledger]:
-        with (self.place / "ledger").lock():
+        with self.lock():
             ledger = self.ledger()
             yield ledger
             self._ledger.write_json({_KEYS.get(name, name): value for name, value in vars(ledger).items()})
 
-    def added_labels(self) -> dict[str, str]:
-        """Labels given outside the user's files, by the image's URI."""
-        return self._labels.read_json_or({}).get("labels", {})
+    def lock(self) -> AbstractContextManager[None]:
+        """Of the ledger, the labels and the policy."""
+        return (self.place / "ledger").lock()
 
-    def add_labels(self, labels: dict[str, str]) -> None:
-        """An empty label takes an earlier one back."""
-        with (self.place / "ledger").lock():
-            kept = {uri: label for uri, label in (self.added_labels() | labels).items() if label}
-            self._labels.write_json({"format": FORMAT, "labels": kept})
+    def is_known(self) -> bool:
+        return self._ledger.exists()
 
-    def added_images(self) -> list[Listed]:
-        """Those that still exist."""
-        labels = self.added_labels()
-        with ThreadPoolExecutor(16) as pool:
-            return [Listed(*file, labels[file.uri]) for file in pool.map(self.place.files.stat, labels) if file]
+    def last_request(self) -> SettingsDict:
+        return self.latest.read_json_or({}).get("request", {})
+
+    def policy(self) -> SettingsDict:
+        """The gate's and retraining's settings. Format 1 kept them only in the last request."""
+        saved = self._policy.read_json_or(None)
+        return only(self.last_request(), *POLICY) if saved is None else saved
+
+    def change_policy(self, request: SettingsDict) -> None:
+        with self.lock():
+            self._policy.write_json(overlay(self.policy(), only(request, *POLICY)))

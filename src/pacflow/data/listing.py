@@ -1,14 +1,26 @@
 """Which images a location holds, and their labels, without reading any of them."""
 
-import posixpath
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from pacflow.data.label_files import IMAGE_SUFFIXES, Row, read_label_file
+from pacflow.config.settings import TableSettings
+from pacflow.data import exports
+from pacflow.data.columns import Columns, NoLabelColumn, is_image, rows_of
+from pacflow.data.folders import classes_and_splits, split_of
+from pacflow.data.label_files import LabelFile, read_label_file
+from pacflow.data.locating import locate
 from pacflow.errors import UserError
-from pacflow.store.files import FileInfo, Files, absolute, is_remote
+from pacflow.store.files import FileInfo, Files, is_remote
+
+# Hugging Face's, Roboflow's and CVAT's.
+OWN_TABLES = ("metadata.csv", "metadata.jsonl", "metadata.parquet", "_classes.csv", "annotations.xml")
+_UNREAD = (".tar", ".tgz", ".gz", ".7z", ".rar", ".xlsx", ".xls", ".ods")
+# Of a data set's splits, the first of these that it has. Training takes all but the test images.
+_SPLITS_FOR = {"test": ("test", "validation"), "validation": ("validation",)}
+_TRAINING = ("source", "labeled")
 
 
 class Listed(NamedTuple):
@@ -17,85 +29,120 @@ class Listed(NamedTuple):
     stamp: str
     modified: float
     label: str | None
+    group: str = ""
+    sha256: str = ""  # if the label is known to be about this very picture
 
 
-def list_images(files: Files, location: str, what: str, root: str | None = None) -> list[Listed]:
-    """`location` is a folder, an S3 prefix, a label file or one image; `what` names it in messages."""
+@dataclass
+class Listing:
+    images: list[Listed]
+    tables: list[str] = field(default_factory=list)  # the label files that were read
+    is_list: bool = False
+    notices: list[str] = field(default_factory=list)
+
+
+def list_images(
+    files: Files,
+    location: str,
+    what: str,
+    role: str = "unlabeled",
+    settings: TableSettings | None = None,
+    allow_missing: bool = False,
+) -> Listing:
+    """`location` is a folder, an S3 prefix, an archive, a label file or one image; `what` names it in messages."""
+    lister = _Lister(files, role, settings or TableSettings(), allow_missing)
     try:
-        listed = _list(files, location, root)
+        listing = lister.of_location(location)
     except PermissionError as error:
         raise UserError(f"{what}: no permission to read {error.filename}.") from None
-    if not listed:
+    if not listing.images:
         if is_remote(location) or Path(location).exists():
             raise UserError(f"{what}: there are no images in {location}. Check the path.")
-        raise UserError(f"{what}: {location} does not exist. Check the path.")
-    return listed
+        raise no_such_input(what, location)
+    return listing
 
 
-def _list(files: Files, location: str, root: str | None) -> list[Listed]:
-    file = files.stat(location)
-    if file is None:
-        return _list_folder(files, location)
-    if _is_image(location):
-        return [Listed(*file, None)]
-    rows = read_label_file(files.read(location), location)
-    return _list_rows(files, rows, root or _find_root(files, rows, location)) if rows else []
+def no_such_input(what: str, location: str) -> UserError:
+    return UserError(f"{what}: {location} does not exist. Check the path.")
 
 
-def _is_image(uri: str) -> bool:
-    return uri.lower().endswith(IMAGE_SUFFIXES)
+@dataclass
+class _Lister:
+    files: Files
+    role: str
+    settings: TableSettings
+    allow_missing: bool  # even if none of a table's files is there
 
+    def of_location(self, location: str) -> Listing:
+        file = self.files.stat(location)
+        if file is None or location.lower().endswith(".zip"):
+            return self._of_folder(location)
+        if location.lower().endswith(_UNREAD):
+            raise UserError(f"{location} is of a kind that is not read. Unpack an archive, or save a table as CSV.")
+        if is_image(location) or location.endswith(".image"):
+            return Listing([Listed(*file, None)])
+        return self._of_table(location, self.settings.root)
 
-def _list_folder(files: Files, folder: str) -> list[Listed]:
-    """The class is the first folder level at which the images differ, so a wrapper such as `images/` is passed over."""
-    found = [file for file in files.walk(folder) if _is_image(file.uri)]
-    folders = [file.uri[len(folder) :].lstrip("/").split("/")[:-1] for file in found]
-    level = 0
-    while len({tuple(parts[: level + 1]) for parts in folders}) == 1 and len(folders[0]) > level:
-        level += 1
-    if all(len(parts) == level for parts in folders):  # all in one folder: a single class, or none
-        level -= 1
-    return [
-        Listed(*file, parts[level] if 0 <= level < len(parts) else None)
-        for file, parts in zip(found, folders, strict=True)
-    ]
+    def _of_table(self, uri: str, root: str | None = None) -> Listing:
+        given = self.settings
+        columns = Columns(given.path_column, given.label_column, given.group_column, self.role != "unlabeled")
+        if uri.lower().endswith(exports.SUFFIXES):
+            rows, is_list = LabelFile(rows_of(exports.read_export(self.files, uri), uri, columns))
+        else:
+            rows, is_list = read_label_file(self.files.read(uri), uri, columns)
+        found = locate(self.files, rows, uri, root) if rows else []
+        if rows and not any(file.stamp for file in found) and not (self.allow_missing or rows[0].sha256):
+            raise UserError(
+                f"{uri}, line {rows[0].line}: {rows[0].path} is not in {root or uri.rpartition('/')[0]}, below it or "
+                "above it. Name the folder of the images with --set data.root=DIR."
+            )
+        pairs = zip(found, rows, strict=True)
+        return Listing([Listed(*file, row.label, row.group, row.sha256) for file, row in pairs], [uri], is_list)
 
+    def _of_folder(self, folder: str) -> Listing:
+        found = self.files.walk(folder)
+        for uri in (file.uri for file in found if not file.stamp and not re.search(r"\.[A-Za-z]{2,4}$", file.uri)):
+            if not Path(uri).exists():
+                raise UserError(f"The link {uri} leads nowhere, so images may be missing. Mend or remove it.")
+        images, others = [file for file in found if is_image(file.uri)], [f.uri for f in found if not is_image(f.uri)]
+        if not images:
+            return self._of_tables(folder, [uri for uri in others if uri.endswith(".parquet")])
+        if self.role == "unlabeled":
+            return self._by_folders(folder, images)
+        with suppress(NoLabelColumn):  # it may hold only captions
+            listing = self._of_tables(folder, [uri for uri in others if uri.rpartition("/")[2] in OWN_TABLES])
+            if any(file.label for file in listing.images):
+                return listing
+        listing = self._by_folders(folder, images)
+        tables = [uri for uri in others if uri.lower().endswith((".csv", ".tsv", *exports.SUFFIXES))]
+        tables = [uri for uri in tables if "submission" not in uri.rpartition("/")[2]]
+        if len(classes := {file.label for file in listing.images} - {None}) > 1 or not tables:
+            return listing
+        if len(tables) > 1 and not all(split_of(uri[len(folder) :]) for uri in tables):
+            if classes:
+                return listing
+            raise UserError(
+                f"{folder} has no class folders, and several tables. Give the one with labels: {tables[0]}?"
+            )
+        return self._of_tables(folder, tables)
 
-def _list_rows(files: Files, rows: list[Row], root: str) -> list[Listed]:
-    uris = [_join(root, row.path) for row in rows]
-    with ThreadPoolExecutor(16) as pool:
-        stats = pool.map(files.stat, uris) if is_remote(uris[0]) else map(files.stat, uris)
-        # A missing file stays listed, to be reported with the unreadable ones.
-        return [
-            Listed(*(stat or FileInfo(uri, 0, "")), row.label) for row, uri, stat in zip(rows, uris, stats, strict=True)
-        ]
+    def _by_folders(self, folder: str, images: list[FileInfo]) -> Listing:
+        found = classes_and_splits([file.uri[len(folder) :].lstrip("/").split("/")[:-1] for file in images])
+        listed = [Listed(*file, label) for file, (label, _) in zip(images, found, strict=True)]
+        return self._own_splits(folder, Listing(listed), [split for _, split in found])
 
+    def _of_tables(self, folder: str, tables: list[str]) -> Listing:
+        parts = [(self._of_table(uri).images, split_of(uri[len(folder) :])) for uri in tables]
+        listing = Listing([file for images, _ in parts for file in images], tables)
+        return self._own_splits(folder, listing, [split for images, split in parts for _ in images])
 
-def _join(root: str, path: str) -> str:
-    if is_remote(path) or Path(path).is_absolute():
-        return path
-    if not is_remote(root):
-        return absolute(f"{root}/{path}")
-    scheme, _, prefix = root.partition("://")
-    return f"{scheme}://{posixpath.normpath(f'{prefix}/{path}')}"
-
-
-def _find_root(files: Files, rows: list[Row], label_file: str) -> str:
-    """Relative paths start at the label file's folder or, as in the published lists, at a folder above it."""
-    sample = rows[:: max(1, len(rows) // 20)]
-    for root in _folders_above(label_file):
-        if any(files.stat(_join(root, row.path)) for row in sample):
-            return root
-    raise UserError(
-        f"{label_file}, line {rows[0].line}: {rows[0].path} is neither beside this file nor under a folder above it. "
-        "Name the folder that its paths start from with --set data.root=DIR."
-    )
-
-
-def _folders_above(uri: str) -> Iterator[str]:
-    if not is_remote(uri):
-        yield from map(str, Path(uri).parents)
-        return
-    while uri.count("/") > 2:
-        uri = uri.rpartition("/")[0]
-        yield uri
+    def _own_splits(self, folder: str, listing: Listing, splits: list[str | None]) -> Listing:
+        present = {split for split, file in zip(splits, listing.images, strict=True) if file.label}
+        if self.role in _TRAINING and "train" in present:
+            wanted = {*splits} - {"test"}
+        else:
+            wanted = next(({split} for split in _SPLITS_FOR.get(self.role, ()) if split in present), {*splits})
+        if left := sorted(split or "other" for split in {*splits} - wanted):
+            listing.images = [file for file, split in zip(listing.images, splits, strict=True) if split in wanted]
+            listing.notices.append(f"{folder} is a data set with splits. Its {' and '.join(left)} images are left out.")
+        return listing

@@ -1,21 +1,30 @@
 """From listed files to a snapshot, with an account of all that was odd about them."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import cast
+from typing import NamedTuple, cast
 
 from pacflow.config.settings import Settings
 from pacflow.data.holdout import set_aside
-from pacflow.data.inputs import Complain, DataReport
-from pacflow.data.ledger import ModelFolder
-from pacflow.data.packing import pack
-from pacflow.data.shards import pixel_shards
+from pacflow.data.inputs import ADDED, Complain, DataReport
+from pacflow.data.intensity import choose_range
+from pacflow.data.ledger import Ledger
+from pacflow.data.listing import Listed
+from pacflow.data.near_duplicates import Groups, find_groups
+from pacflow.data.packing import Packed, pack
+from pacflow.data.shards import Decoding, pixel_shards
 from pacflow.data.snapshot import ROLES, Entry, Role, Snapshot
 from pacflow.data.splitting import draw_split
 from pacflow.errors import refuse
 from pacflow.progress import Progress, silent
 from pacflow.store.path import StorePath
+
+_FLATTERING: list[tuple[Role, Role]] = [
+    *(("test", "source"), ("test", "labeled"), ("test", "unlabeled"), ("test", "validation")),
+    *(("validation", "source"), ("validation", "labeled"), ("unlabeled", "source"), ("unlabeled", "labeled")),
+]
 
 
 @dataclass
@@ -24,6 +33,14 @@ class DataSummary:
     overlap: dict[str, int]  # distinct images that two roles share, by "role/role"
     unreadable: dict[str, str]  # the cause, by URI
     notices: list[str]
+    intensity_range: list[float]
+    named_groups: dict[str, str]  # of the labelled target images
+
+
+class Prepared(NamedTuple):
+    snapshot: Snapshot
+    summary: DataSummary
+    decoded: int  # images that the store did not have
 
 
 def prepare(
@@ -31,36 +48,37 @@ def prepare(
     found: DataReport,
     settings: Settings,
     progress: Progress = silent,
-    model: ModelFolder | None = None,
+    ledger: Ledger | None = None,
     complain: Complain = refuse,
-) -> tuple[Snapshot, DataSummary, int]:
-    """Also returns how many images had to be decoded. Only the data of a `model` have a holdout."""
-    side = settings.model.stored_size
-    shards = pixel_shards(store, side)
+    earlier_range: Sequence[float] = (),
+) -> Prepared:
+    """Only the data of a name, which has a `ledger`, have a holdout. Nothing that lasts is changed."""
+    decoding, packs = _read(store, found, settings, earlier_range, progress)
     by_input: dict[str, list[Entry]] = {}
-    unreadable: dict[str, str] = {}
-    decoded = 0
-    for name, listed in found.inputs.items():
-        location = settings.data.locations().get(name, f"{settings.name}/added labels")
-        packed = pack(store, shards, location, listed, side, progress)
-        _refuse_many_unreadable(name, packed.errors, len(listed), settings.data.max_unreadable_share, complain)
-        role = cast(Role, "unlabeled" if name == "target" else name)
-        by_input[name] = [
-            Entry(role, packed.images[file.uri], file.label, file.uri) for file in listed if file.uri in packed.images
-        ]
-        unreadable |= packed.errors
-        decoded += packed.decoded
+    for name, packed in packs.items():
+        listed, role = found.inputs[name], cast(Role, "unlabeled" if name == "target" else name)
+        if name != ADDED:
+            _refuse_many_unreadable(name, packed.errors, len(listed), settings.data.max_unreadable_share, complain)
+            by_input[name] = [
+                Entry(role, packed.images[f.uri], f.label, f.uri) for f in listed if f.uri in packed.images
+            ]
+    unreadable = {uri: cause for packed in packs.values() for uri, cause in packed.errors.items()}
+    if added := found.inputs.get(ADDED):
+        by_input["labeled"] = _with_added(by_input, added, packs[ADDED], unreadable)
 
     notices = [*found.notices, *_conflicts(by_input)]
+    named = {
+        packs[name].images[file.uri]: file.group
+        for name, listed in found.inputs.items()
+        for file in listed
+        if file.group and file.uri in packs[name].images
+    }
+    groups = _groups(store, decoding, by_input, named, ledger or Ledger(), settings.data.near_duplicates)
     target = by_input.pop("target", [])
     entries = [entry for listed in by_input.values() for entry in listed]
-    drawn = draw_split(target, {entry.image for entry in entries}, settings.data, settings.seed, complain)
-    if model:
-        added = model.added_labels()
-        with model.editing() as ledger:
-            entries = set_aside(entries, drawn, ledger, added, settings.data)
-    else:
-        entries += drawn
+    drawn, said = draw_split(target, {entry.image for entry in entries}, groups, settings.data, settings.seed, complain)
+    entries = set_aside(entries, drawn, ledger, groups, settings.data) if ledger else entries + drawn
+    notices += said
     entries.sort(key=lambda entry: (ROLES.index(entry.role), entry.image, entry.label or "", entry.uri))
     snapshot = Snapshot(found.classes, entries)
     if not snapshot.of("unlabeled") and (target or by_input.get("unlabeled")):
@@ -70,10 +88,69 @@ def prepare(
     counts = Counter(entry.role for entry in entries)
     overlap = _overlap(snapshot)
     notices += [f"Images in both {pair.replace('/', ' and ')}: {count:,}." for pair, count in overlap.items()]
+    notices += _related(snapshot, groups)
     if unreadable:
         uri, cause = next(iter(unreadable.items()))
         notices.append(f"Skipped as unreadable: {len(unreadable):,}, such as {uri} ({cause}).")
-    return snapshot, DataSummary({role: counts[role] for role in ROLES}, overlap, unreadable, notices), decoded
+    own = {image: named[image] for image in snapshot.images("labeled", "holdout") if image in named}
+    intensity_range = list(decoding.intensity_range or ())
+    summary = DataSummary({role: counts[role] for role in ROLES}, overlap, unreadable, notices, intensity_range, own)
+    return Prepared(snapshot, summary, sum(packed.decoded for packed in packs.values()))
+
+
+def _read(
+    store: StorePath, found: DataReport, settings: Settings, earlier_range: Sequence[float], progress: Progress
+) -> tuple[Decoding, dict[str, Packed]]:
+    """A second time if the images turn out to need another intensity range."""
+    data = settings.data
+
+    def read(decoding: Decoding) -> dict[str, Packed]:
+        packs = {}
+        for name, listed in found.inputs.items():
+            location = " ".join(data.locations().get(name, [f"{settings.name}/{name} labels"]))
+            packs[name] = pack(store, decoding, location, listed, "source" if name == "source" else "target", progress)
+        return packs
+
+    first = Decoding(settings.model.stored_size, data.intensity_range or list(earlier_range))
+    packs = read(first)
+    levels = {name: list(packed.levels.values()) for name, packed in packs.items()}
+    target = [each for name in ("labeled", "unlabeled", "target", ADDED) for each in levels.get(name, [])]
+    # Test images have a say only if no others have over 8 bits.
+    target = target or [each for name in ("validation", "test") for each in levels.get(name, [])]
+    final = Decoding(first.side, data.intensity_range or choose_range(target, levels.get("source", []), earlier_range))
+    return final, packs if final == first else read(final)
+
+
+def _with_added(
+    by_input: dict[str, list[Entry]], added: list[Listed], copies: Packed, unreadable: dict[str, str]
+) -> list[Entry]:
+    """An added label follows its picture to wherever that is now, and else uses the store's copy."""
+    uris = {image: uri for uri, image in copies.images.items()}
+    uris |= {entry.image: entry.uri for entries in by_input.values() for entry in entries}
+    for file in (file for file in added if file.sha256 in uris and file.uri in copies.errors):
+        del unreadable[file.uri]
+    images = {file.sha256 for file in added}
+    return [
+        *(entry for entry in by_input.get("labeled", []) if entry.image not in images),
+        *(Entry("labeled", file.sha256, file.label, uris[file.sha256]) for file in added if file.sha256 in uris),
+    ]
+
+
+def _groups(
+    store: StorePath,
+    decoding: Decoding,
+    by_input: dict[str, list[Entry]],
+    named: dict[str, str],
+    ledger: Ledger,
+    by_looks: bool,
+) -> Groups:
+    """With the images that earlier versions were given, which may have gone since."""
+    earlier, members = ledger.trained | ledger.holdout, defaultdict(list)
+    for image, group in ({image: about.get("group") for image, about in earlier.items()} | named).items():
+        if group:
+            members[group].append(image)
+    images = [*earlier, *(entry.image for entries in by_input.values() for entry in entries)] if by_looks else []
+    return find_groups(store, pixel_shards(store, decoding), images, members.values())
 
 
 def _refuse_many_unreadable(name: str, errors: dict[str, str], total: int, share: float, complain: Complain) -> None:
@@ -102,3 +179,18 @@ def _overlap(snapshot: Snapshot) -> dict[str, int]:
     images = {role: set(snapshot.images(role)) for role in ROLES}
     shared = {f"{a}/{b}": len(images[a] & images[b]) for a, b in combinations(ROLES, 2)}
     return {pair: count for pair, count in shared.items() if count}
+
+
+def _related(snapshot: Snapshot, groups: Groups) -> list[str]:
+    """Between inputs that the user kept apart, where it would flatter the accuracy."""
+    notices = []
+    for scored, trained in _FLATTERING:
+        same = set(snapshot.images(trained))
+        first = {groups[entry.image]: entry for entry in reversed(snapshot.of(trained)) if entry.image in groups}
+        own = [entry for entry in snapshot.of(scored) if entry.label and entry.image not in same]
+        if related := [entry for entry in own if groups.get(entry.image) in first]:
+            notices.append(
+                f"{len(related):,} {scored} images are near-duplicates of {trained} images, or in one group with "
+                f"them, such as {related[0].uri} and {first[groups[related[0].image]].uri}. That flatters accuracy."
+            )
+    return notices

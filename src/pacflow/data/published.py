@@ -43,7 +43,7 @@ def with_published_inputs(files: Files, request: SettingsDict) -> SettingsDict:
         raise UserError(f"data.root: {root} has neither a folder {domain} nor a list of its images.")
 
     target = spelled(data.target_domain)
-    inputs: SettingsDict = {"holdout_share": 0, "max_unlabeled": 0}
+    inputs: SettingsDict = {"holdout_share": 0, "max_unlabeled": 0, "near_duplicates": False}
     if data.source_domain not in (None, "none"):
         inputs["source"] = whole(spelled(data.source_domain))
     lists = {name: published(f"{name}_target_images_{target}_{data.shots}") for name in ("labeled", "unlabeled")}

@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from functools import reduce
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from pacflow.config.settings import AugmentSettings
+from pacflow.config.settings import AugmentSettings, Settings
 from pacflow.errors import RunError
 from pacflow.standalone.spec import BackboneSpec
 from pacflow.store import layout
@@ -71,6 +72,9 @@ class Shards:
             taken[list(positions)] = arrays[list(rows)]
         return taken
 
+    def in_stored_order(self, images: Iterable[str]) -> list[str]:
+        return sorted(images, key=self._rows.__getitem__)
+
     def contents(self) -> dict[str, list[str]]:
         """Each shard's images, by its name, less those that an earlier shard has too."""
         found: dict[str, list[str]] = {shard: [] for shard in self.lengths}
@@ -83,7 +87,7 @@ class Shards:
 
     def thin(self, shards: list[str], saved: set[str]) -> None:
         """Remove these shards, after copying some of their images to new ones."""
-        images, most = sorted(saved, key=self._rows.__getitem__), max(self.lengths.values())
+        images, most = self.in_stored_order(saved), max(self.lengths.values())
         parts = [images[start : start + most] for start in range(0, len(images), most)]
         for part in parts:
             self.append(part, list(self.take(part)))
@@ -131,15 +135,35 @@ def _damaged(file: StorePath) -> RunError:
     return RunError(f"The shard {file.uri} is damaged or missing. Delete {shard}.npy and {shard}.json, then run again.")
 
 
-def pixel_shards(store: StorePath, side: int) -> Shards:
-    return Shards(pixel_folder(store, side))
+class Decoding(NamedTuple):
+    """All that decides an image's pixels."""
+
+    side: int
+    intensity_range: Sequence[float] | None = ()
+
+    @classmethod
+    def of(cls, spec: BackboneSpec) -> Self:
+        return cls(spec.stored_size, spec.intensity_range)
+
+    @classmethod
+    def for_run(cls, settings: Settings) -> Self:
+        return cls(settings.model.stored_size, settings.data.intensity_range or ())
+
+    def range_in(self, domain: str) -> Sequence[float] | None:
+        return self.intensity_range and self.intensity_range[-2 if domain == "source" else 0 :][:2]
 
 
-def pixel_folder(store: StorePath, side: int) -> StorePath:
-    return layout.pixels(store) / f"{side}px"
+def pixel_shards(store: StorePath, decoding: Decoding) -> Shards:
+    return Shards(pixel_folder(store, decoding))
+
+
+def pixel_folder(store: StorePath, decoding: Decoding) -> StorePath:
+    return layout.pixels(store) / (content_key(*decoding) if decoding.intensity_range else f"{decoding.side}px")
 
 
 def feature_folder(store: StorePath, spec: BackboneSpec, view: str, augment: AugmentSettings) -> StorePath:
     # What format 1 lacked is left out at its default, so that features cached then are still found.
-    backbone = {field.name: value for field in fields(spec) if (value := getattr(spec, field.name)) != field.default}
+    backbone = {
+        each.name: value for each in fields(spec) if (value := getattr(spec, each.name)) not in (each.default, [])
+    }
     return layout.features(store) / content_key(backbone, view, None if view == "plain" else augment.model_dump())

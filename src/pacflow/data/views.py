@@ -105,7 +105,10 @@ def _randaugment(images: Tensor, draws: np.ndarray, settings: AugmentSettings) -
         magnitude = (1 + np.floor(9 * level)) / 10
         for number, (family, operation, amount) in enumerate(allowed):
             signed = np.where(sign < 0.5, -magnitude, magnitude) * settings.reach if family == "geometry" else magnitude
-            _apply(images, operation, (np.floor(choice * len(allowed)) == number) & (chance < 0.5), amount(signed))
+            amounts = amount(signed)
+            if operation in (ops.brightness, ops.contrast):  # at full reach they can leave a seventh of the signal
+                amounts = amounts + (1 - settings.reach**0.5) * (1 - amounts)
+            _apply(images, operation, (np.floor(choice * len(allowed)) == number) & (chance < 0.5), amounts)
     if not settings.cutout:
         return images
     side = images.shape[-1]

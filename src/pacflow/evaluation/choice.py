@@ -43,4 +43,4 @@ def choose(
     kept = agreement(before, after, confidence)
     if kept < LEAST_AGREEMENT and counts_before.sum() >= FEWEST_IMAGES:
         return Choice("baseline", f"Adaptation overturned {1 - kept:.0%} of the baseline's surest predictions.")
-    return Choice("adapted", f"It shows no collapse, and keeps {kept:.0%} of the baseline's surest predictions.")
+    return Choice("adapted", f"It keeps {kept:.0%} of the baseline's surest predictions.")

@@ -9,7 +9,8 @@ from pacflow.data.snapshot import Entry, Snapshot
 from pacflow.evaluation.calibration import temperature_factor, with_temperature
 from pacflow.evaluation.choice import Choice, choose
 from pacflow.evaluation.metrics import paired_gain, score
-from pacflow.evaluation.summary import CANDIDATE_TITLES
+from pacflow.evaluation.summary import CANDIDATE_TITLES, FEWEST_MEASURED
+from pacflow.evaluation.worse_classes import worse_classes
 from pacflow.models.inference import Inference
 
 _LEAST_CERTAIN = 24
@@ -34,6 +35,12 @@ def scored_sets(snapshot: Snapshot) -> dict[str, list[Entry]]:
             sets[f"{name}_without_overlap"] = clean
     sets["validation"] = snapshot.of("validation")
     return sets
+
+
+def clean_sets(snapshot: Snapshot) -> dict[str, list[Entry]]:
+    """Those whose labels had no part in training."""
+    sets = scored_sets(snapshot)
+    return {name: sets[name] for name in _HEADLINE_ORDER if name in sets and f"{name}_without_overlap" not in sets}
 
 
 def _ranked(weighed: dict[str, Any]) -> Choice:
@@ -71,9 +78,8 @@ def compare(
             before, after = (score(values, np.array(snapshot.numbers(entries))) for values in probabilities(entries))
             gain = paired_gain(*right(entries))
             scores[name] = {"baseline": asdict(before), "adapted": asdict(after), **asdict(gain)}
-    headline = next(
-        (name for name in _HEADLINE_ORDER if name in scores and f"{name}_without_overlap" not in sets), None
-    )
+    clean = clean_sets(snapshot)
+    headline = next((name for name, entries in clean.items() if len(entries) >= FEWEST_MEASURED), None)
 
     unlabeled = snapshot.of("unlabeled")
     guesses = dict(zip(everything, probabilities(unlabeled), strict=True))
@@ -82,7 +88,11 @@ def compare(
     candidate = weighed["best_adapted"] if weighed and choice.model == "adapted" else choice.model
     chosen = guesses[choice.model]
     predicted = {model: values.argmax(axis=1) for model, values in guesses.items()}
+    names, scored = np.array(snapshot.classes), [entry for entries in clean.values() for entry in entries]
+    answers = names[snapshot.numbers(scored)], *(names[values.argmax(axis=1)] for values in probabilities(scored))
     return {
+        "scored_images": max(map(len, clean.values()), default=0),
+        "worse_classes": worse_classes(*answers) if choice.model == "adapted" else [],
         "classes": snapshot.classes,
         "sets": scores,
         "headline": headline,

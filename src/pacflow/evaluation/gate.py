@@ -1,18 +1,23 @@
 """Whether a challenger replaces the champion."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy.stats import binom
 
 from pacflow.config.settings import GateSettings
 from pacflow.evaluation.agreement import COLLAPSED, FEWEST_IMAGES, LEAST_AGREEMENT, agreement, surer_half
+from pacflow.evaluation.worse_classes import Drop, outweighs, worse_classes
 
-Outcome = Literal["first", "verified", "unverified", "waiting", "rejected", "unchanged"]
-PROMOTIONS = ("first", "verified", "unverified")
+Outcome = Literal["first", "verified", "favoured", "unverified", "waiting", "rejected", "unchanged"]
+PROMOTIONS = ("first", "verified", "favoured", "unverified")
 _MOST_FORGOTTEN = 0.1
-_MOST_CONTRADICTED = 0.5
+_UNSURE = 0.25  # the share of its predictions
+_MOST_CONTRADICTED, _USUALLY_CONTRADICTED, _BY_CHANCE = 0.45, 0.3, 0.08
+_MOST_CORRECTED = 0.5  # for each label that stays
+_FEWEST_CORRECTIONS = 2
+_SMALL_HOLDOUT_VETO = 0.25  # a chance, as the significance is
 
 
 @dataclass(frozen=True)
@@ -34,10 +39,21 @@ class Answers:
     def agreement(self) -> float:
         return agreement(self.champion, self.challenger, self.confidence)
 
+    def worse_classes(self) -> list[Drop]:
+        return worse_classes(self.labels, self.champion, self.challenger)
+
     def changes(self) -> tuple[int, int]:
         """How many images the challenger fixed, and how many it broke."""
         before, after = self.champion == self.labels, self.challenger == self.labels
         return int((after & ~before).sum()), int((before & ~after).sum())
+
+
+class CrossCheck(NamedTuple):
+    """What a probe on the champion's features makes of the labels."""
+
+    fixed: int = 0  # new labels that it predicts from all the others, and the champion does not
+    broken: int = 0
+    conflicts: bool = False  # fitted to the new labels alone, it is no better than chance on the earlier ones
 
 
 @dataclass(frozen=True)
@@ -47,7 +63,16 @@ class Evidence:
     unlabeled: Answers
     added_classes: list[str] = field(default_factory=list)
     removed_classes: list[str] = field(default_factory=list)
-    estimated_better: bool = False  # the range of its estimated accuracy lies wholly above the champion's
+    cross_check: CrossCheck = field(default_factory=CrossCheck)
+    corrected: int = 0  # labels that the champion learnt, and that have been changed since
+    estimated_low: float = 0.0  # the challenger's accuracy
+    estimated_high: float = 1.0  # the champion's
+
+    def new_labels(self) -> Answers:
+        both = (
+            np.concatenate(pair) for pair in zip(vars(self.labeled).values(), vars(self.holdout).values(), strict=True)
+        )
+        return (every := Answers(*both))[~every.is_old]
 
 
 @dataclass(frozen=True)
@@ -57,7 +82,7 @@ class Decision:
 
 
 def decide(evidence: Evidence, settings: GateSettings) -> Decision:
-    added = evidence.added_classes
+    added, significance = evidence.added_classes, settings.significance
     if evidence.removed_classes:
         names = ", ".join(evidence.removed_classes[:8])
         return Decision("waiting", f"It no longer knows {names}, which the champion's callers may rely on.")
@@ -65,51 +90,63 @@ def decide(evidence: Evidence, settings: GateSettings) -> Decision:
     holdout = evidence.holdout[~np.isin(evidence.holdout.labels, added)]
     fixed, broken = holdout.changes()
     tally = f"On a holdout of {len(holdout):,} it fixed {fixed} and broke {broken}"
-    if _outweighs(broken, fixed, settings):
+    if outweighs(broken, fixed, significance):
         return Decision("rejected", f"{tally}: it is worse.")
-    if harm := _harm(holdout, evidence.labeled, settings):
+    if harm := _harm(holdout, evidence.labeled, significance):
         return Decision("rejected", harm)
 
-    proven = _outweighs(fixed, broken, settings)
+    proven, check = outweighs(fixed, broken, significance), evidence.cross_check
+    is_borne_out = outweighs(check.fixed, check.broken, significance) and not check.conflicts
+    doubt = _doubtful_labels(evidence)
+    estimate = None if doubt else _higher_estimate(evidence)  # wrong labels can raise an estimate
     # Wrong labels reach the holdout too, and there favour the model that learnt them. Older labels cannot do that.
     # Nor is a poor champion's word worth keeping.
-    if not (_outweighs(*holdout[holdout.is_old].changes(), settings) or evidence.estimated_better):
-        if doubt := _doubtful_labels(evidence):
+    if not (outweighs(*holdout[holdout.is_old].changes(), significance) or is_borne_out or estimate):
+        if doubt:
             return Decision("rejected", doubt)
         if upheaval := _upheaval(evidence.unlabeled, added):
             return Decision("waiting", f"{tally}, but: {upheaval}") if proven else Decision("rejected", upheaval)
     if proven:
-        return Decision("verified", f"{tally}, and no class collapsed.")
+        return Decision("verified", f"{tally}.")
 
-    enough = len(holdout) >= settings.min_holdout
-    if not added and (enough or broken > fixed):
+    lacking = settings.min_holdout - len(holdout)
+    if not added and (lacking <= 0 or outweighs(broken, fixed, _SMALL_HOLDOUT_VETO)):
         return Decision("rejected", f"{tally}: that shows no clear gain.")
-    reason = f"No class collapsed, and it keeps {_agreement(evidence.unlabeled, added):.0%} of the champion's surest "
-    reason += f"predictions. {tally}." if len(holdout) else "predictions."
-    if evidence.estimated_better:
-        reason = f"Its estimated accuracy is clearly above the champion's.{f' {tally}.' if len(holdout) else ''}"
-    if added:
-        reason += f" It adds the classes {', '.join(added[:8])}, on which the two cannot be compared."
-    if not enough:
-        reason += f" {settings.min_holdout - len(holdout):,} more holdout labels would verify promotions"
-        reason += " (pacflow suggest --holdout)."
-    return Decision("unverified" if settings.unverified == "promote" else "waiting", reason)
+    gain = _learnt(evidence) or estimate
+    said = [gain or "Nothing shows that it is better: it corrects too few new labels."]
+    said += [f"{tally}."] * bool(len(holdout))
+    said += [f"It adds the classes {', '.join(added[:8])}."] * bool(added)
+    said += [f"{lacking:,} more holdout labels would verify promotions (pacflow suggest --holdout)."] * (lacking > 0)
+    if settings.unverified == "wait" or (settings.unverified == "evidence" and not gain):
+        return Decision("waiting", " ".join(said))
+    return Decision("favoured" if gain else "unverified", " ".join(said))
 
 
-def _outweighs(these: int, those: int, settings: GateSettings) -> bool:
-    """McNemar's exact test, one-sided."""
-    return bool(binom.sf(these - 1, these + those, 0.5) <= settings.significance)
+def _learnt(evidence: Evidence) -> str | None:
+    """Believable labels on which the champion is wrong are what best predicts a gain."""
+    new = evidence.new_labels()
+    fixed, broken = new.changes()
+    if fixed - broken < _FEWEST_CORRECTIONS:
+        return None
+    return f"It has learnt {len(new):,} new labels, and is right on {fixed} where the champion is wrong."
 
 
-def _harm(holdout: Answers, labeled: Answers, settings: GateSettings) -> str | None:
+def _higher_estimate(evidence: Evidence) -> str | None:
+    """Where the two disagree one is wrong, which bounds the accuracy of a champion that has no estimate."""
+    unlabeled, low = evidence.unlabeled, evidence.estimated_low
+    same = float((unlabeled.champion == unlabeled.challenger).mean()) if len(unlabeled) else 1.0
+    if low <= (high := min(evidence.estimated_high, same + 1 - low)):
+        return None
+    return f"Its estimated accuracy is at least {low:.0%}, and the champion's at most {high:.0%}."
+
+
+def _harm(holdout: Answers, labeled: Answers, significance: float) -> str | None:
     fixed, broken = holdout[holdout.is_old].changes()
-    if _outweighs(broken, fixed, settings):
+    if outweighs(broken, fixed, significance):
         return f"Of the holdout images that were labelled before, it fixed {fixed} and broke {broken}."
-    for name in np.unique(holdout.labels):
-        own = holdout[holdout.labels == name]
-        before, after = (own.champion == name).sum(), (own.challenger == name).sum()
-        if before >= FEWEST_IMAGES and after < COLLAPSED * before:
-            return f"The class {name} collapsed: it finds {after} of its holdout images, and the champion {before}."
+    for name, before, after, images in holdout.worse_classes():
+        if after < before / 2:
+            return f"The class {name} collapsed, from {before:.0%} to {after:.0%} of its {images:,} holdout images."
     fixed, broken = labeled[labeled.is_old].changes()
     if broken - fixed > max(1, _MOST_FORGOTTEN * labeled.is_old.sum()):
         return f"It gets {broken} of the {labeled.is_old.sum():,} earlier labelled images wrong. Check the new labels."
@@ -118,15 +155,16 @@ def _harm(holdout: Answers, labeled: Answers, settings: GateSettings) -> str | N
 
 def _doubtful_labels(evidence: Evidence) -> str | None:
     """Even labels that correct a model's mistakes seldom contradict it where it is sure."""
-    sure = np.quantile(evidence.unlabeled.confidence, 0.25) if len(evidence.unlabeled) else 0.0
-    new = [
-        part[~part.is_old & ~np.isin(part.labels, evidence.added_classes)]
-        for part in (evidence.labeled, evidence.holdout)
-    ]
-    total = sum(map(len, new))
-    against = sum(int(((part.champion != part.labels) & (part.confidence >= sure)).sum()) for part in new)
-    if against >= FEWEST_IMAGES and against > _MOST_CONTRADICTED * total:
-        return f"{against} of the {total:,} new labels contradict what the champion is sure of. Check them."
+    least = np.quantile(evidence.unlabeled.confidence, _UNSURE) if len(evidence.unlabeled) else 0.0
+    new = evidence.new_labels()
+    sure = new[~np.isin(new.labels, evidence.added_classes) & (new.confidence >= least)]
+    # The champion is sure of a wrong label that it has learnt, so a few corrections are taken on trust.
+    is_few = evidence.corrected <= _MOST_CORRECTED * evidence.labeled.is_old.sum()
+    trusted = evidence.corrected * is_few
+    against, total = int((sure.champion != sure.labels).sum()) - trusted, len(sure) - trusted
+    by_chance = _BY_CHANCE * (2 if evidence.cross_check.conflicts else 1)
+    if against > max(0, _MOST_CONTRADICTED * total) and binom.sf(against - 1, total, _USUALLY_CONTRADICTED) < by_chance:
+        return f"{against} of the {len(new):,} new labels contradict what the champion is sure of. Check them."
     return None
 
 
@@ -135,10 +173,6 @@ def _upheaval(unlabeled: Answers, added: list[str]) -> str | None:
         own = unlabeled[unlabeled.champion == name]
         if len(surer_half(own.confidence)) >= FEWEST_IMAGES and own.agreement() < COLLAPSED:
             return f"The class {name} collapsed: it lost nearly all the images that the champion is surest of."
-    if (kept := _agreement(unlabeled, added)) < LEAST_AGREEMENT:
+    if (kept := unlabeled[~np.isin(unlabeled.challenger, added)].agreement()) < LEAST_AGREEMENT:
         return f"It overturns {1 - kept:.0%} of the champion's surest predictions."
     return None
-
-
-def _agreement(unlabeled: Answers, added: list[str]) -> float:
-    return unlabeled[~np.isin(unlabeled.challenger, added)].agreement()

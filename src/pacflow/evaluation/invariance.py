@@ -7,13 +7,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pacflow.data import operations as ops
+from pacflow.evaluation.ridge import centred, left_out_scores
 from pacflow.standalone.backbone import Backbone
 
-_RIDGE = 0.3
 _KEPT, _KEPT_BY_EACH = 0.7, 0.25  # the share of the probe's margin that must survive: on the whole, and in every class
 _CLEAR_MARGIN = 0.4  # of a class that the probe knows well enough to judge by
 _KEPT_WITHOUT_COLOR = 0.6
 # Rotation teaches nothing where images have no upright, and where a glance tells it, it only wears the features down.
+_GREY = 2  # the mean gap between channels, of 255
 _WORTH_LEARNING = 0.42, 0.92
 _FEWER_ERRORS, _MORE_RIGHT = 0.6, 0.05  # what larger images must bring, since they cost steps
 
@@ -23,6 +24,7 @@ class Invariances:
     flip: bool
     turn: bool
     color: bool
+    has_color: bool
     rotation_accuracy: float
     rotation_pays: bool
     image_size: int
@@ -55,7 +57,8 @@ def measure(network: Backbone, images: Tensor, labels: Tensor, target: Tensor, s
     told = _accuracy(_features(network, turned), turns.to(target.device))
     turn = survives(images.rot90(1, dims=(2, 3))) and survives(images.rot90(2, dims=(2, 3)))
     pays = not turn and _WORTH_LEARNING[0] < told < _WORTH_LEARNING[1]
-    return Invariances(survives(images.flip(-1)), turn, bool(color), told, pays, size)
+    has_color = bool((target.amax(dim=1) - target.amin(dim=1)).sum() > _GREY * target[:, 0].numel())
+    return Invariances(survives(images.flip(-1)), turn, bool(color), has_color, told, pays, size)
 
 
 def _resized(images: Tensor, size: int) -> Tensor:
@@ -71,26 +74,12 @@ def _features(backbone: Backbone, images: Tensor) -> Tensor:
     return (F.adaptive_avg_pool2d(maps, 2) if maps.dim() == 4 else maps).flatten(start_dim=1)
 
 
-def _left_out_scores(features: Tensor, targets: Tensor, shown: Tensor) -> Tensor:
-    """Row i is what ridge regression on every image but i makes of `shown[i]`."""
-    mean = features.mean(dim=0)
-    features, shown = F.normalize(features - mean), F.normalize(shown - mean)
-    inverse = torch.linalg.inv(features @ features.T + _RIDGE * torch.eye(len(features), device=features.device))
-    weights, likeness = inverse @ targets, shown @ features.T
-    return likeness @ weights - ((likeness * inverse).sum(dim=1) / inverse.diagonal())[:, None] * weights
-
-
-def _centred(labels: Tensor) -> Tensor:
-    targets = F.one_hot(labels).float()
-    return targets - targets.mean(dim=0)
-
-
 def _accuracy(features: Tensor, labels: Tensor) -> float:
-    scores = _left_out_scores(features, _centred(labels), features) + F.one_hot(labels).float().mean(dim=0)
+    scores = left_out_scores(features, centred(labels), features) + F.one_hot(labels).float().mean(dim=0)
     return (scores.argmax(dim=1) == labels).float().mean().item()
 
 
 def _margins(features: Tensor, labels: Tensor, shown: Tensor) -> Tensor:
     """For each image: 1 if the probe gives exactly its label, and 0 if it knows nothing."""
-    targets = _centred(labels)
-    return (_left_out_scores(features, targets, shown) * targets).sum(dim=1) / (targets.square().sum(dim=1) + 1e-12)
+    targets = centred(labels)
+    return (left_out_scores(features, targets, shown) * targets).sum(dim=1) / (targets.square().sum(dim=1) + 1e-12)

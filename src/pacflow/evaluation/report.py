@@ -7,8 +7,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pacflow.data.shards import Shards
 from pacflow.evaluation import figures
-from pacflow.evaluation.summary import CANDIDATE_TITLES, SET_TITLES, verdict
+from pacflow.evaluation.summary import CANDIDATE_TITLES, SET_TITLES
 from pacflow.evaluation.thumbnails import thumbnail
+from pacflow.evaluation.verdict import verdict
 
 _THUMBNAIL = 128
 _PAIRS = 5
@@ -42,7 +43,7 @@ def render(content: ReportContent, pixels: Shards) -> str:
     environment.filters["count"] = "{:,}".format
     return environment.get_template("report.html.jinja").render(
         **vars(content),
-        verdict=verdict(evaluation, content.gate["holdout"]),
+        verdict=verdict(evaluation, content.gate),
         titles=SET_TITLES | CANDIDATE_TITLES,
         scores=scores,
         chosen=chosen,

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader
 
 from pacflow.config.request import as_assignments
 from pacflow.config.study import Study
-from pacflow.data.label_files import as_csv
+from pacflow.data.tables import as_csv
 from pacflow.evaluation.figures import Figure, as_png, data_uri
 
 

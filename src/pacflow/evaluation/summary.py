@@ -1,4 +1,4 @@
-"""A run's results as the flat numbers that runs are compared by, and in a sentence."""
+"""A run's results as the flat numbers that runs are compared by."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ SET_TITLES = {
     "validation": "validation images",
 }
 CANDIDATE_TITLES = {"baseline": "Baseline", "adapted": "Adapted backbone", "network": "Whole network"}
-_POOR = 0.6  # of the way from guessing to always right
+FEWEST_MEASURED = 20  # labelled images. An accuracy on fewer is uncertain by over 20 points either way.
 
 
 def candidate_metrics(weighed: dict[str, Any]) -> dict[str, float]:
@@ -61,60 +61,8 @@ def gate_metrics(gate: dict[str, Any], has_accuracy: bool) -> dict[str, float]:
     metrics = {f"drift/{name}": value for name, value in (gate["drift"] or {}).items() if name != "classes"}
     if holdout := gate["holdout"]:
         metrics |= {f"holdout/{name}": value for name, value in holdout.items()}
-        if not has_accuracy:
+        if not has_accuracy and holdout["images"] >= FEWEST_MEASURED:
             metrics |= {
                 name: value for name, value in holdout.items() if name in (*MEASURES, "baseline_accuracy", "gain")
             }
     return metrics
-
-
-def verdict(evaluation: dict[str, Any], holdout: dict[str, float] | None = None) -> tuple[str, str]:
-    """Whether adaptation helped: a headline, and a sentence of evidence."""
-    scores = evaluation["sets"].get(evaluation["headline"])
-    own = evaluation["candidates"].get(evaluation["candidate"])
-    if scores is None and own and not (holdout and _is_surer(holdout, own["estimate"])):
-        return _estimated(own, len(evaluation["classes"]))
-    if scores is None and holdout:
-        return f"Right on {holdout['accuracy']:.1%} of the holdout", (
-            f"The 95% interval is {holdout['accuracy_low']:.1%} to {holdout['accuracy_high']:.1%}, on "
-            f"{holdout['images']:,} labelled images that never train. The baseline, which learns from the labels "
-            f"alone, gets {holdout['baseline_accuracy']:.1%}."
-        )
-    if scores is None:
-        return "Accuracy was not measured", (
-            "No labelled test images were given, so every label went into training. To have accuracy measured, label "
-            "other target images (200 give about ±5 points) and run again with --test DIR; training will be reused."
-        )
-    before, after = scores["baseline"], scores["adapted"]
-    evidence = (
-        f"The adapted model is right on {after['accuracy']:.1%} (95% interval {after['accuracy_low']:.1%} to "
-        f"{after['accuracy_high']:.1%}) of {after['images']:,} {SET_TITLES[evaluation['headline']]}; the baseline, "
-        f"which learns from the labels alone, on {before['accuracy']:.1%}."
-    )
-    if scores["p_value"] >= 0.05:
-        return "Adaptation made no clear difference", evidence
-    return f"Adaptation {'helped' if scores['gain'] > 0 else 'hurt'}: {100 * scores['gain']:+.1f} points", evidence
-
-
-def _is_surer(holdout: dict[str, float], estimate: dict[str, float]) -> bool:
-    return holdout["accuracy_high"] - holdout["accuracy_low"] <= 1.5 * (estimate["high"] - estimate["low"])
-
-
-def _estimated(candidate: dict[str, Any], classes: int) -> tuple[str, str]:
-    found = candidate["estimate"]
-    span = f"{found['low']:.0%} to {found['high']:.0%}"
-    basis = f"This is an estimate, not a measurement: retrained copies agree on {found['agreement']:.0%} of the images"
-    if found["checked"]:
-        basis += f", and get {found['right']:,} of {found['checked']:,} labels right that they had not seen."
-    else:
-        basis += ". No target label could check them, so they may all be wrong alike."
-    measuring = "To have accuracy measured, label other target images and run again with --test DIR."
-    if (found["accuracy"] - 1 / classes) / (1 - 1 / classes) >= _POOR:
-        return f"Estimated accuracy: {span}", f"{basis} {measuring}"
-    wanted = (
-        f", above all of {', '.join(candidate['least_stable'][:3])}"
-        if candidate["least_stable"] and classes > 3
-        else ""
-    )
-    advice = f"Label more target images{wanted}: 'pacflow suggest' picks the most useful."
-    return f"The model is probably poor: an estimated {span}", f"{advice} {basis}"

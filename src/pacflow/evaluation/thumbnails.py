@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image, ImageOps
 
-from pacflow.standalone.decode import decode
+from pacflow.standalone.decode import decode, deep_levels
 
 _SIDE = 224
 
@@ -17,5 +17,6 @@ def thumbnail(pixels: np.ndarray, side: int | None = None) -> bytes:
 
 
 def thumbnail_of_file(content: bytes) -> bytes:
-    """In the image's own proportions."""
-    return thumbnail(decode(content, _SIDE, ImageOps.contain))
+    """In the image's own proportions, and with its own contrast."""
+    low, high = deep_levels(content) or (0, 0)
+    return thumbnail(decode(content, _SIDE, (low, high) if low < high else (), ImageOps.contain))

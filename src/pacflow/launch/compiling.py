@@ -10,7 +10,7 @@ from kfp.compiler import Compiler
 
 from pacflow.config.cluster import Cluster
 from pacflow.config.request import SettingsDict, as_assignments, flatten, without
-from pacflow.config.settings import LOCATIONS
+from pacflow.config.settings import LOCATIONS, each_of
 from pacflow.errors import UserError
 from pacflow.pipelines import graphs
 from pacflow.store.files import is_remote
@@ -41,12 +41,17 @@ def _spec(definition: Any) -> bytes:
 
 def as_form(kind: str, request: SettingsDict, cluster: Cluster) -> dict[str, str]:
     """The run parameters that say the same as a request."""
-    for key, location in flatten(request):
-        is_local = key.endswith(tuple(LOCATIONS)) and not is_remote(location)
+    located = (
+        (key, each) for key, value in flatten(request) if key.endswith(tuple(LOCATIONS)) for each in each_of(value)
+    )
+    for key, location in located:
+        is_local = not is_remote(location)
         if is_local and not any(Path(location).is_relative_to(mounted) for mounted in cluster.volumes.values()):
             raise UserError(f"{key}: the cluster cannot see {location}. Give an s3:// address, or mount a volume.")
     if kind == "study":
         return {"study_as_yaml": yaml.safe_dump(request, sort_keys=False, allow_unicode=True)}
-    values = dict(flatten(request))
-    form = {field: str(values.get(key, "")) for field, key in graphs.FORM.items()}
-    return form | {graphs.OVERRIDES: shlex.join(as_assignments(without(request, *graphs.FORM.values())))}
+    single = {
+        key: value for key, value in flatten(request) if key in graphs.FORM.values() and not isinstance(value, list)
+    }
+    form = {field: str(single.get(key, "")) for field, key in graphs.FORM.items()}
+    return form | {graphs.OVERRIDES: shlex.join(as_assignments(without(request, *single)))}

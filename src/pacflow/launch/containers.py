@@ -9,10 +9,10 @@ import docker
 
 from pacflow.config.request import SettingsDict, validate
 from pacflow.config.study import Study
-from pacflow.data.ledger import ModelFolder
 from pacflow.data.listing import list_images
 from pacflow.errors import RunError, UserError
 from pacflow.launch.kfp_overrides import start_containers_with
+from pacflow.runs.added_labels import label_history, unmatched_labels
 from pacflow.runs.record import RunRecord
 from pacflow.runs.request import complete
 from pacflow.store.files import is_remote
@@ -92,11 +92,13 @@ def _options(run: RunRecord) -> dict[str, Any]:
 def _inputs(run: RunRecord, request: SettingsDict) -> set[str]:
     """The inputs, and the folders to which their label files and links lead."""
     settings = validate(complete(run.store, request, run.about.kind == "retrain").request)
-    data, locations = settings.data, {*settings.data.locations().values(), settings.model.weights}
-    files = list(ModelFolder(run.store, settings.name).added_labels())
-    for location in [location for location in data.locations().values() if not is_remote(location)]:
-        with suppress(UserError):
-            files += [file.uri for file in list_images(run.store.files, location, "", data.root)]
+    data, locations = settings.data, {settings.model.weights}
+    files = list(unmatched_labels(label_history(run.store, settings.name).model))
+    for name, location in ((name, each) for name, given in data.locations().items() for each in given):
+        if not is_remote(location):
+            locations.add(location)
+            with suppress(UserError):
+                files += [file.uri for file in list_images(run.store.files, location, "", name, data).images]
     local = [Path(file) for file in files if not is_remote(file)]
     folders = {str(path.parent) for file in local for path in (file, file.resolve())}
     return {path for path in (*locations, *folders, data.root) if path and path.startswith("/")}

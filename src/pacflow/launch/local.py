@@ -12,7 +12,7 @@ from pathlib import Path
 from pacflow.errors import RunError
 from pacflow.runs.ownership import owning
 from pacflow.runs.record import Ending, RunRecord
-from pacflow.runs.transitions import end_run, judge, stopped
+from pacflow.runs.transitions import TOO_LATE, ask_to_stop, end_run, judge, stopped
 from pacflow.store.home import home
 from pacflow.tracking.connection import patient_environment
 
@@ -38,7 +38,7 @@ def run_owned(run: RunRecord, watch: Watch = lambda run: None, image: str = "") 
         with suppress(RunError, OSError):  # the interruption is the thing to tell
             end_run(run, stopped("Interrupted."))
         raise
-    ending = run.ending() or (stopped() if run.stop_request.exists() else judge(run))
+    ending = stopped() if run.stop_request.exists() else run.ending() or judge(run)
     return end_run(run, ending) if run.marker.exists() else ending  # else the exit handler has done it all
 
 
@@ -61,20 +61,36 @@ def _execute(run: RunRecord, watch: Watch, image: str) -> None:
             start_new_session=True,
         )
         try:
-            while runner.returncode is None:
-                with suppress(subprocess.TimeoutExpired):
-                    runner.wait(_POLL_SECONDS)
-                with suppress(RunError):  # the steps decide when an outage of the store has lasted too long
-                    over = _is_over(run)
-                    watch(run)
-                    if over:
-                        break
+            try:
+                _follow(run, runner, watch)
+            except KeyboardInterrupt:
+                if not _is_too_late(run):
+                    raise
+                print(TOO_LATE, file=sys.stderr)  # a second interruption ends it all the same
+                _follow(run, runner, watch)
         finally:
             with suppress(subprocess.TimeoutExpired):
                 runner.communicate(timeout=15)  # closing its input tells it to remove its containers, and end
             with suppress(ProcessLookupError):
                 os.killpg(runner.pid, signal.SIGKILL)
             runner.wait()
+
+
+def _follow(run: RunRecord, runner: "subprocess.Popen[bytes]", watch: Watch) -> None:
+    while runner.returncode is None:
+        with suppress(subprocess.TimeoutExpired):
+            runner.wait(_POLL_SECONDS)
+        with suppress(RunError):  # the steps decide when an outage of the store has lasted too long
+            over = _is_over(run)
+            watch(run)
+            if over:
+                return
+
+
+def _is_too_late(run: RunRecord) -> bool:
+    with suppress(RunError, OSError):
+        return not ask_to_stop(run)
+    return False
 
 
 def _is_over(run: RunRecord) -> bool:

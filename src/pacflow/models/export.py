@@ -34,6 +34,7 @@ def _preprocessing(spec: ModelSpec) -> dict[str, object]:
     backbone = spec.backbone
     return {
         "decode": "upright by EXIF, transparency on white, RGB",
+        "over_8_bits": {"black_and_white": backbone.intensity_range[:2]} if backbone.intensity_range else None,
         "resize": {"width": backbone.stored_size, "height": backbone.stored_size, "filter": "bilinear"},
         "centre_crop": backbone.image_size,
         "onnx_input": "float32 [batch, 3, height, width] from 0 to 255; the graph normalises it",

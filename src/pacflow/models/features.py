@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from pacflow.config.settings import AugmentSettings
-from pacflow.data.shards import Shards, feature_folder, pixel_shards
+from pacflow.data.shards import Decoding, Shards, feature_folder, pixel_shards
 from pacflow.data.views import DRAWS, View, as_batch, make_view
 from pacflow.models.hardware import mixed_precision
 from pacflow.progress import Progress, silent
@@ -75,7 +75,7 @@ class FeatureCache:
 
     @cached_property
     def _pixels(self) -> Shards:
-        return pixel_shards(self._store, self.spec.stored_size)
+        return pixel_shards(self._store, Decoding.of(self.spec))
 
     @cached_property
     def _backbone(self) -> nn.Module:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pacflow.data.label_files import as_csv
 from pacflow.data.listing import Listed
 from pacflow.data.packing import read_images
-from pacflow.data.shards import ShardRemoved
+from pacflow.data.shards import Decoding, ShardRemoved
+from pacflow.data.tables import as_csv
 from pacflow.models.hardware import choose_device
 from pacflow.models.inference import Inference
 from pacflow.models.stored import StoredModel
@@ -37,7 +37,7 @@ def predict(
     )
     is_cached = inference.cache.shards().__contains__
     pixels: dict[str, np.ndarray] = {}
-    for reads in read_images(store.files, listed, model.spec.backbone.stored_size, is_cached):
+    for reads in read_images(store.files, listed, Decoding.of(model.spec.backbone), is_cached):
         pixels.clear()
         pixels.update({read.image: read.pixels for read in reads if read.pixels is not None})
         readable = [read.image for read in reads if not read.error]

@@ -16,7 +16,6 @@ from pacflow.store import layout
 from pacflow.store.files import Files
 from pacflow.store.path import StorePath, content_key
 
-WEIGHTS_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin", ".ckpt")
 _KNOWN = {"alexnet", "convnet", *PAPER_WEIGHTS, SMALL_BACKBONE, LARGE_BACKBONE, SMALL_NETWORK, LARGE_NETWORK}
 
 
@@ -73,4 +72,5 @@ def starting_backbone(store: StorePath, settings: Settings, key: str) -> Backbon
         record.write_json(import_backbone(store, settings))
     spec, model = BackboneSpec(**record.read_json()), settings.model
     width = spec.width * model.layers
-    return replace(spec, stored_size=model.stored_size, width=width, layers=model.layers, bf16=model.bf16)
+    spec = replace(spec, stored_size=model.stored_size, width=width, layers=model.layers, bf16=model.bf16)
+    return replace(spec, intensity_range=settings.data.intensity_range or [])

@@ -17,6 +17,7 @@ from pacflow.registry.versions import (
     require_model,
     version_if_any,
 )
+from pacflow.store.home import open_store
 from pacflow.store.path import StorePath
 from pacflow.tracking.connection import connected
 from pacflow.tracking.webhook import notify
@@ -90,6 +91,7 @@ def rollback(store: StorePath, name: str) -> str:
 
 
 def _move(version: Version, earlier: list[int], rolled_back: str) -> None:
+    open_store().files.confirm_locks()
     with connected() as client:
         client.set_registered_model_tag(version.name, _EARLIER, json.dumps(earlier[-_REMEMBERED:]))
         client.set_registered_model_tag(version.name, _LAST_ROLLBACK, rolled_back)

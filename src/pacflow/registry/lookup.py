@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pacflow.errors import UserError
 from pacflow.models.stored import StoredModel
-from pacflow.registry.versions import CHAMPION, MODEL_FOLDER
+from pacflow.registry.versions import CHAMPION, MODEL_FOLDER, no_such_model
 from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, SPEC_FILE, ModelSpec
-from pacflow.store.home import home, open_path
+from pacflow.store.home import downloads, open_path
 from pacflow.store.path import content_key
 from pacflow.tracking.connection import connected, embedded_path, is_unused, shown_uri
 
@@ -44,8 +44,7 @@ def _open(folder: Path) -> StoredModel | None:
 
 
 def _fetch(uri: str) -> Path:
-    where = shown_uri()
-    missing = UserError(f"There is no model {uri} in {where}. Check its name, PACFLOW_HOME and MLFLOW_TRACKING_URI.")
+    missing = no_such_model(uri)
     if is_unused():
         raise missing
     with connected():
@@ -61,7 +60,7 @@ def _fetch(uri: str) -> Path:
             raise
         if path := embedded_path(source):
             return path
-        folder = home() / "downloads" / content_key(where, source)
+        folder = downloads() / content_key(shown_uri(), source)
         if not folder.exists():
             folder.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:

@@ -14,7 +14,10 @@ from pacflow.models.stored import StoredModel
 from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, SPEC_FILE
 from pacflow.store.path import content_key
 
-_REQUIREMENTS = ("mlflow", "numpy", "pandas", "pillow", "pillow-heif", "safetensors", "timm", "torch", "torchvision")
+_REQUIREMENTS = (
+    *("imagecodecs", "mlflow", "numpy", "pandas", "pillow", "pillow-heif", "safetensors", "tifffile", "timm", "torch"),
+    "torchvision",
+)
 _SIGNATURE = ModelSignature(
     Schema([ColSpec(DataType.binary, "image")]),
     Schema(

@@ -11,7 +11,8 @@ from pacflow.errors import UserError
 from pacflow.models.stored import StoredModel
 from pacflow.standalone.spec import BACKBONE_FILE
 from pacflow.store.files import written_aside
-from pacflow.tracking.connection import connected, embedded_path, is_unused, shown_uri, unless_missing
+from pacflow.store.home import home
+from pacflow.tracking.connection import connected, embedded_path, is_embedded, is_unused, shown_uri, unless_missing
 from pacflow.tracking.runs import TrackedRun
 
 if TYPE_CHECKING:
@@ -83,6 +84,10 @@ def registered_model(name: str) -> Any:
     return None if is_unused() else unless_missing(lambda client: client.get_registered_model(name))
 
 
+def is_ours(name: str) -> bool:
+    return bool((model := registered_model(name)) and _OURS in model.tags)
+
+
 def aliases(name: str) -> dict[str, int]:
     model = registered_model(name)
     return {alias: int(number) for alias, number in model.aliases.items()} if model else {}
@@ -132,9 +137,12 @@ def all_versions() -> list[Version]:
 
 def require_model(name: str) -> None:
     if registered_model(name) is None:
-        raise UserError(
-            f"There is no model {name} in {shown_uri()}. Check its name, PACFLOW_HOME and MLFLOW_TRACKING_URI."
-        )
+        raise no_such_model(name)
+
+
+def no_such_model(reference: str) -> UserError:
+    where = f"the home {home()}{', which has no models' * is_unused()}" if is_embedded() else shown_uri()
+    return UserError(f"There is no model {reference} in {where}. Check its name, PACFLOW_HOME and MLFLOW_TRACKING_URI.")
 
 
 def _log_model(client: "MlflowClient", run: TrackedRun, name: str, model: StoredModel, params: dict[str, str]) -> str:

@@ -7,15 +7,18 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from pacflow.data.label_history import LabelHistory
+from pacflow.data.ledger import ModelFolder
 from pacflow.data.shards import Shards
-from pacflow.errors import RunError
+from pacflow.errors import RunError, is_disk_full
 from pacflow.registry.champions import earlier_champions
 from pacflow.registry.versions import SNAPSHOT, Version, aliases
 from pacflow.runs.in_use import InUse, in_use_by
 from pacflow.runs.record import RunRecord
 from pacflow.runs.transitions import sweep
 from pacflow.store import layout
-from pacflow.store.home import home, open_path
+from pacflow.store.files import abandoned_scratch, is_remote
+from pacflow.store.home import downloads, home, open_path
 from pacflow.store.path import StorePath
 
 _WORTH_KEEPING = 0.75  # a shard with a smaller share of needed images is rewritten
@@ -44,9 +47,15 @@ class Item(NamedTuple):
 
 def remove(garbage: list[Item]) -> int:
     """Returns the bytes freed."""
-    for item in garbage:
-        item.remove()
-    return sum(item.size for item in garbage)
+    freed = 0
+    for item in sorted(garbage, key=lambda item: bool(item.thinned)):  # thinning copies first, and so needs room
+        try:
+            item.remove()
+            freed += item.size
+        except OSError as error:
+            if not (item.thinned and is_disk_full(error)):
+                raise
+    return freed
 
 
 @contextmanager
@@ -73,6 +82,9 @@ def find_garbage(
     """With `among`, the rest of the store is left alone. Downloads that have lain unused always go."""
     in_use, backbones = in_use_by(store, kept), layout.backbones(store).children()
     in_use.places |= {layout.snapshot(store, version.tags.get(SNAPSHOT, "")).uri for version in versions}
+    for run in [] if among else [RunRecord(folder.uri) for folder in layout.runs(store).children()]:
+        if run.registration.exists() and (snapshot := run.results().get("prepare")):  # perhaps in an earlier MLflow
+            in_use.places.add(snapshot.uri)
     for record in layout.all_starting_weights(store):  # their hub may be out of reach
         in_use.places |= {record.uri, layout.backbone(store, record.read_json()["weights_key"]).uri}
 
@@ -82,11 +94,24 @@ def find_garbage(
         items += [Item(what, place, place.size()) for place in spare if not among or place.uri in among.places]
     for what, folders in ("pixels", layout.pixels(store)), ("features", layout.features(store)):
         items += filter(None, (_spare_shards(what, folder, in_use, among) for folder in folders.children()))
-    for place in open_path(str(home() / "downloads")).children():
+    for place in open_path(str(downloads())).children():
         if time.time() - Path(place.uri).stat().st_mtime > _DOWNLOADS_LAST:
             items.append(Item("downloaded copies", place, place.size()))
     # Some S3 servers list empty folders.
-    return [item for item in items if _OUR_NAMES.fullmatch(item.place.name) and (item.size or item.thinned)]
+    items = [item for item in items if _OUR_NAMES.fullmatch(item.place.name) and (item.size or item.thinned)]
+    return items + ([] if among else _withdrawn_images(store)) + _unfinished_files(store)
+
+
+def _withdrawn_images(store: StorePath) -> list[Item]:
+    histories = (LabelHistory(ModelFolder(store, folder.name)) for folder in layout.models(store).children())
+    copies = (copy for history in histories for copy in history.spare_copies() if copy.exists())
+    return [Item("images whose labels were withdrawn", copy, copy.size()) for copy in copies]
+
+
+def _unfinished_files(store: StorePath) -> list[Item]:
+    folders = {home(), downloads(), *([] if is_remote(store.uri) else [Path(store.uri)])}
+    places = sorted({str(path) for folder in folders for path in abandoned_scratch(folder)})
+    return [Item("unfinished files", place, place.size()) for place in map(open_path, places)]
 
 
 def _spare_shards(what: str, folder: StorePath, in_use: InUse, among: InUse | None) -> Item | None:

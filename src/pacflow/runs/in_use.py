@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from pacflow.data.shards import feature_folder, pixel_folder
+from pacflow.data.ledger import ModelFolder
+from pacflow.data.shards import Decoding, feature_folder, pixel_folder
 from pacflow.data.snapshot import Snapshot
 from pacflow.models.starting import starting_backbone
 from pacflow.registry.versions import RUN, Version
@@ -43,5 +44,7 @@ def _add(in_use: InUse, run: RunRecord) -> None:
     in_use.places |= {layout.backbone(store, spec.weights_key).uri for spec in specs}
     folders = [feature_folder(store, spec, view, settings.augment) for spec in specs for view in _CACHED_VIEWS]
     images = {entry.image for entry in Snapshot.load(results["prepare"]).entries}
-    for folder in (*(pixel_folder(store, spec.stored_size) for spec in specs), *folders):
+    for folder in (*(pixel_folder(store, Decoding.of(spec)) for spec in specs), *folders):
         in_use.images.setdefault(folder.uri, set()).update(images)
+    ledger = ModelFolder(store, settings.name).ledger()  # a copy of a labelled image may come when it has gone
+    in_use.images.setdefault(layout.thumbnails(store).uri, set()).update(images, ledger.trained, ledger.holdout)

@@ -6,16 +6,26 @@ from typing import NamedTuple
 from pacflow.config.cluster import Cluster
 from pacflow.config.inheritance import inherited_choices, inherited_request
 from pacflow.config.presets import with_data_defaults
-from pacflow.config.request import SettingsDict, flatten, nest, overlay, parse_assignments, validate, without
-from pacflow.config.settings import LOCATIONS
+from pacflow.config.request import (
+    WEIGHTS_SUFFIXES,
+    SettingsDict,
+    nest,
+    overlay,
+    parse_assignments,
+    validate,
+    with_locations,
+    without,
+)
+from pacflow.config.settings import LOCATIONS, POLICY
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.published import with_published_inputs
 from pacflow.errors import UserError
-from pacflow.models.starting import WEIGHTS_SUFFIXES, architecture_of_file
+from pacflow.models.starting import architecture_of_file
 from pacflow.registry.champions import champion
-from pacflow.registry.versions import RUN
+from pacflow.registry.versions import RUN, no_such_model
 from pacflow.runs.record import RunRecord
 from pacflow.store.files import absolute, is_remote
+from pacflow.store.home import after_move
 from pacflow.store.path import StorePath
 
 
@@ -30,34 +40,38 @@ def read_form(form: dict[str, str], overrides: str) -> SettingsDict:
         assignments = shlex.split(overrides)
     except ValueError as error:
         raise UserError(f"overrides: {error}. Write KEY=VALUE, with spaces between.") from None
-    values = dict(
-        flatten(overlay(nest({k: v.strip() or None for k, v in form.items()}), parse_assignments(assignments)))
-    )
-    for key in values.keys() & LOCATIONS:
-        if not is_remote(location := str(values[key])) and not location.startswith("/"):
+    given = overlay(nest({key: value.strip() or None for key, value in form.items()}), parse_assignments(assignments))
+
+    def whole(key: str, location: str) -> str:
+        if key in LOCATIONS and not is_remote(location) and not location.startswith("/"):
             raise UserError(f"{key} is {location!r}. Write s3://bucket/prefix, or the whole path on a mounted volume.")
-        values[key] = absolute(location)
-    return nest(values)
+        return absolute(location) if key in LOCATIONS else location
+
+    return with_locations(given, whole)
 
 
 def complete(store: StorePath, asked: SettingsDict, inherits: bool) -> Completed:
-    choices, champion_run = {}, ""
-    if inherits and (version := champion(name := asked.get("name", "pacflow"))):
-        run = RunRecord.named(store, version.tags.get(RUN, "unknown"))
+    choices, champion_run, model = {}, "", ModelFolder(store, name := asked.get("name", "pacflow"))
+    asked = overlay(model.policy(), asked)
+    if inherits:
+        version = champion(name)
+        run = RunRecord.named(store, version.tags.get(RUN, "unknown") if version else "none")
+        asked = inherited_request(asked, without(run.plan.request if run.has_plan() else model.last_request(), *POLICY))
         if run.has_plan():
-            # The gate's and the schedule's rules are the team's latest word, whichever model is serving.
-            latest = ModelFolder(store, name).latest.read_json_or({}).get("request", {})
-            rules = {section: latest[section] for section in ("gate", "retrain") if section in latest}
-            asked = inherited_request(asked, overlay(run.plan.request, rules))
             champion_run = run.id
             if run.plan.format > 1:  # before that the presets had other recipes, whose parts do not mix with today's
-                choices = inherited_choices(asked, run.plan.settings)
-    if inherits and "data" not in without(asked, "data.confined_to"):
-        raise UserError(f"{asked.get('name', 'pacflow')} has no champion to take the inputs from. Give those of 'run'.")
+                choices = without(inherited_choices(asked, run.plan.settings), *POLICY)
+        if "data" not in without(asked, "data.confined_to"):
+            raise nothing_to_retrain(name)
+        asked = with_locations(asked, lambda _, path: after_move(path))
     request = with_published_inputs(store.files, with_data_defaults(overlay(choices, asked)))
     if (file := validate(request).model.backbone).endswith(WEIGHTS_SUFFIXES):
         request = overlay(request, {"model": {"backbone": architecture_of_file(file), "weights": file}})
     return Completed(without(asked, "gpus", "processes", "nodes", "data.confined_to"), request, champion_run)
+
+
+def nothing_to_retrain(name: str) -> UserError:
+    return UserError(f"{no_such_model(name)} With no champion to take the inputs from, give those of 'run'.")
 
 
 def fit_to_cluster(request: SettingsDict, cluster: Cluster | None) -> SettingsDict:

@@ -18,6 +18,11 @@ from pacflow.store.home import open_path, open_store
 from pacflow.store.path import StorePath, content_key
 
 _SECONDS_BETWEEN, _SECONDS_AFTER_OUTAGE = 1.0, 60.0
+# By kind of result. Raise one when the same settings and data would give another result.
+VERSIONS = {
+    **{"prepare": 2, "inspect": 2, "pretrain": 6, "train": 6, "finetune": 6},
+    **{"choose": 4, "evaluate": 4, "analyze": 1},
+}
 
 
 class Step:
@@ -51,12 +56,13 @@ class Step:
 
     def result(self, kind: str, ingredients: list[Any], make: Callable[[StorePath], dict[str, Any]]) -> StorePath:
         """The folder of the result that these ingredients give, made only if the store lacks it."""
-        place = layout.result(self.run.store, kind, content_key(*ingredients))
+        place = layout.result(self.run.store, kind, content_key(VERSIONS[kind], *ingredients))
         made = False
         if not layout.is_whole(place):
             with place.lock(lambda: self.progress("waiting for another run that is making the same", 0, 1)):
                 if made := not layout.is_whole(place):
                     layout.summary(place).write_json(make(place))
+                    layout.checkpoint(place).delete()  # only now is the work safe without it
         self.status.state = "running" if made else "reused"
         self.status.note, self.status.result = "", place.uri.removeprefix(f"{self.run.store.uri}/")
         return place

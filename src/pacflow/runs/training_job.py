@@ -13,12 +13,11 @@ from pacflow.errors import RunError
 from pacflow.models.starting import starting_backbone
 from pacflow.models.stored import StoredModel
 from pacflow.runs.candidates import step_settings, weights_key
-from pacflow.runs.step import Step, keys
+from pacflow.runs.step import VERSIONS, Step, keys
 from pacflow.store.home import open_path
 from pacflow.store.path import StorePath
 from pacflow.tracking.live_curve import LiveCurve
 
-VERSION = 5  # raise it when the same settings and data would give other weights
 _SHOWN_POINTS = 60
 
 
@@ -40,7 +39,8 @@ class Job:
             sections.add("frozen")
         network = settings.model.model_dump(exclude={"weights"})  # the key stands for them, wherever their file lies
         weights = weights_key(step.run, settings)
-        return [VERSION, weights, network, settings.model_dump(include=sections), keys(self.start), self.left_out]
+        own = [settings.model_dump(include=sections), settings.data.intensity_range or []]
+        return [VERSIONS[self.stage], weights, network, *own, keys(self.start), self.left_out]
 
     def result(self, step: Step, ingredients: list[Any], notes: dict[str, Any] | None = None) -> StorePath:
         settings = settings_of(step)

@@ -3,6 +3,7 @@
 import time
 import uuid
 from contextlib import suppress
+from dataclasses import replace
 
 from pacflow.config.request import SettingsDict
 from pacflow.errors import RunError
@@ -13,6 +14,7 @@ from pacflow.store.path import StorePath
 from pacflow.tracking.webhook import notify
 
 _LAST_STEP = {"run": "report", "retrain": "tidy", "cell": "record", "study": "summarize"}
+TOO_LATE = "It is too late to stop: the run is registering its model, and will finish shortly."
 _SILENT = (
     "It was killed, most likely for want of memory. Free some, or lower train.batch_size or model.image_size, and "
     "run the same command again."
@@ -31,9 +33,20 @@ def create_run(store: StorePath, request: SettingsDict, kind: Kind = "run", job:
     return run
 
 
-def ask_to_stop(run: RunRecord) -> None:
-    """The process that runs it sees this, and ends it."""
-    run.stop_request.write(b"")
+def ask_to_stop(run: RunRecord) -> bool:
+    """The process that runs it sees this, and ends it. False if that is too late."""
+    with run.place.lock():
+        if is_in_time := not run.past_stopping.exists():
+            run.stop_request.write(b"")
+    return is_in_time
+
+
+def pass_stopping(run: RunRecord) -> None:
+    """From here on the run changes what lasts, so it goes on to its end."""
+    with run.place.lock():
+        if run.stop_request.exists() or run.ending():
+            raise RunError(stopped().message)
+        run.past_stopping.write(b"")
 
 
 def stopped(reason: str = "A person cancelled it.") -> Ending:
@@ -42,6 +55,8 @@ def stopped(reason: str = "A person cancelled it.") -> Ending:
 
 def judge(run: RunRecord) -> Ending:
     """How it ended, by what its steps recorded and not by a runner's word."""
+    if run.stop_request.exists():
+        return stopped()
     statuses = run.statuses()
     for step, status in statuses.items():
         if status.state == "failed":
@@ -58,6 +73,8 @@ def judge(run: RunRecord) -> Ending:
 def end_run(run: RunRecord, ending: Ending) -> Ending:
     """Record the ending in the store and in MLflow, and tell the webhook of a failure. It may be called again."""
     earlier = run.ending()
+    if ending.status in ("FAILED", "KILLED") and run.past_stopping.exists() and ending != earlier:
+        ending = replace(ending, message=f"{ending.message} {_what_it_changed(run)}")
     run.save_ending(ending)
     release(run)
     for cell in [RunRecord.named(run.store, cell["run"]) for cell in run.cells()]:
@@ -76,6 +93,12 @@ def end_run(run: RunRecord, ending: Ending) -> Ending:
     return ending
 
 
+def _what_it_changed(run: RunRecord) -> str:
+    if decision := run.decision.read_json_or(None):
+        return f"That was too late to change its outcome: {decision['title']}"
+    return f"It had begun to register a version. 'pacflow compare {run.about.name}' shows which is served."
+
+
 def sweep(store: StorePath) -> list[RunRecord]:
     """End the runs that nobody is left to end. Returns those that are going on."""
     going = []
@@ -83,7 +106,8 @@ def sweep(store: StorePath) -> list[RunRecord]:
         # In this order: an owner records the ending before it lets go.
         abandoned, ending = is_abandoned(run), run.ending()
         if ending or abandoned:
-            end_run(run, ending or stopped("Its process was killed."))
+            with suppress(OSError):  # on a full disk, which a clean-up is about to empty
+                end_run(run, ending or stopped("Its process was killed."))
         else:
             going.append(run)
     return going

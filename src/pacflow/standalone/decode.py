@@ -2,12 +2,15 @@
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pillow_heif
 from PIL import Image, ImageOps, UnidentifiedImageError
+
+from .intensity import deep_values, levels, to_eight_bits
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "AVIF", "HEIF")
 MAX_PIXELS = 250_000_000  # the largest camera sensors have 200 million
@@ -21,15 +24,39 @@ class DecodeError(ValueError):
     """The bytes are not a whole image of a known format."""
 
 
-def decode(content: bytes, side: int, fit: Callable[..., Image.Image] = Image.Image.resize) -> np.ndarray:
-    """The upright image as uint8 [side, side, 3]. Models see it squeezed to that square."""
+def decode(
+    content: bytes,
+    side: int,
+    intensity_range: Sequence[float] | None = (),
+    fit: Callable[..., Image.Image] = Image.Image.resize,
+) -> np.ndarray:
+    """The upright image as uint8 [side, side, 3]. Models see it squeezed to that square.
+
+    `intensity_range` is the model's. Those stored in format 1 have None.
+    """
+    with _explained(content):
+        if intensity_range is not None and (values := deep_values(content, MAX_PIXELS)) is not None:
+            image = to_eight_bits(values, intensity_range)
+        else:
+            image = Image.open(io.BytesIO(content), formats=FORMATS)
+            image.draft("RGB", (side, side))  # a large JPEG decodes several times faster at a fraction of its size
+            ImageOps.exif_transpose(image, in_place=True)
+        return np.asarray(fit(_to_rgb(image), (side, side), Image.Resampling.BILINEAR))
+
+
+def deep_levels(content: bytes) -> tuple[float, float] | None:
+    """The darkest and brightest values of an image of over 8 bits."""
+    with _explained(content):
+        values = deep_values(content, MAX_PIXELS)
+        return None if values is None else levels(values)
+
+
+@contextmanager
+def _explained(content: bytes) -> Iterator[None]:
     if not content:
         raise DecodeError("the file is empty")
     try:
-        with Image.open(io.BytesIO(content), formats=FORMATS) as image:
-            image.draft("RGB", (side, side))  # a large JPEG decodes several times faster at a fraction of its size
-            ImageOps.exif_transpose(image, in_place=True)
-            return np.asarray(fit(_to_rgb(image), (side, side), Image.Resampling.BILINEAR))
+        yield
     except Image.DecompressionBombError:
         raise DecodeError(f"it is over the limit of {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:
@@ -46,15 +73,15 @@ def centre_crop(images: Any, size: int) -> Any:
 
 def _to_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(np.asarray(image))
+        image = _as_in_format_1(np.asarray(image))
     if image.has_transparency_data:
         # Dropping the alpha channel would turn a black drawing on a clear ground all black.
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def _to_eight_bits(values: np.ndarray) -> Image.Image:
-    """Pillow's own conversion clips at 255, which leaves a 16-bit image white."""
+def _as_in_format_1(values: np.ndarray) -> Image.Image:
+    """Each image by its own peak. Those models must go on predicting what they did."""
     peak = float(values.max())
     white = 1.0 if values.dtype.kind == "f" and peak <= 1 else 255.0 if peak <= 255 else max(65535.0, peak)
     return Image.fromarray(np.rint(values.clip(min=0) * np.float32(255 / white)).astype(np.uint8))

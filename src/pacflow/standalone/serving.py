@@ -36,14 +36,14 @@ class ServedModel:
     @torch.inference_mode()
     def _rows(self, contents: list[bytes]) -> list[tuple[Any, ...]]:
         rows: dict[int, tuple[Any, ...]] = {}
-        pixels = {}
+        pixels, backbone = {}, self.spec.backbone
         for position, content in enumerate(contents):
             try:
-                pixels[position] = torch.tensor(decode(content, self.spec.backbone.stored_size))
+                pixels[position] = torch.tensor(decode(content, backbone.stored_size, backbone.intensity_range))
             except DecodeError as error:
                 rows[position] = (None, None, None, str(error))
         if pixels:
-            images = centre_crop(torch.stack(list(pixels.values())).permute(0, 3, 1, 2), self.spec.backbone.image_size)
+            images = centre_crop(torch.stack(list(pixels.values())).permute(0, 3, 1, 2), backbone.image_size)
             for position, row in zip(pixels, self._network(images.to(self._device)).softmax(dim=1), strict=True):
                 probabilities = dict(zip(self.spec.classes, row.tolist(), strict=True))
                 label = self.spec.classes[row.argmax()]

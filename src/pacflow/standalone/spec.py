@@ -23,6 +23,8 @@ class BackboneSpec:
     width: int  # of the features
     layers: int = 1  # a vision transformer's class token is read at so many depths, the deepest first
     bf16: bool = False  # on a CPU that has it
+    # Black and white in images of over 8 bits, then perhaps the source's own. Empty if it has seen no such image.
+    intensity_range: list[float] | None = None
 
 
 @dataclass(frozen=True)

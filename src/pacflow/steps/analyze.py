@@ -12,8 +12,6 @@ from pacflow.store import layout
 from pacflow.store.home import open_path
 from pacflow.store.path import StorePath
 
-VERSION = 1
-
 
 def analyze(run: str, snapshot: str, pretrained: str, adapted: str, metrics: dict[str, float]) -> str:
     with running(run, "analyze") as step:
@@ -39,7 +37,7 @@ def analyze(run: str, snapshot: str, pretrained: str, adapted: str, metrics: dic
             data = Snapshot.load(open_path(snapshot), with_answers=True)
             return analysis.analyze(data, stages, model.probabilities, settings.seed, maps)
 
-        uri = step.result("analyze", [VERSION, keys(snapshot, pretrained, adapted), maps], make).uri
+        uri = step.result("analyze", [keys(snapshot, pretrained, adapted), maps], make).uri
         found = read_result(uri)
         metrics.update(analysis_metrics(found))
         if all(distances := [stage["bhattacharyya"] for stage in found["stages"].values()]):

@@ -13,8 +13,6 @@ from pacflow.runs.step import Step, keys, read_result, running
 from pacflow.store.home import open_path
 from pacflow.store.path import StorePath
 
-VERSION = 3
-
 
 def choose(
     run: str,
@@ -52,7 +50,7 @@ def choose(
             return ranked | {"further_steps": further_steps, "compared_on": compared_on}
 
         models = keys(baseline, adapted, network, replica)
-        ingredients = [VERSION, name, models, settings.replicas, settings.network.more_steps, plan.continued]
+        ingredients = [name, models, settings.replicas, settings.network.more_steps, plan.continued]
         found = read_result(step.result("choose", [*ingredients, plan.continued and compared_on], make).uri)
         metrics.update(candidate_metrics(found))
         step.status.note = _note(name, found)

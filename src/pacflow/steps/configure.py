@@ -11,9 +11,11 @@ from pacflow.data.inputs import DataReport, list_inputs
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.packing import CORES
 from pacflow.models.starting import gpus_here, starting_key
+from pacflow.runs.added_labels import label_history
+from pacflow.runs.pairing import remember, require_pairing
 from pacflow.runs.record import Plan, RunRecord
 from pacflow.runs.request import Completed, complete, fit_to_cluster, read_form
-from pacflow.runs.step import Step, open_run, running
+from pacflow.runs.step import VERSIONS, Step, open_run, running
 from pacflow.runs.transitions import end_run, judge, sweep
 from pacflow.store import layout
 from pacflow.store.path import content_key
@@ -37,13 +39,16 @@ def configure(job: str, retrain: bool, form: dict[str, str], overrides: str) -> 
 def _plan(step: Step) -> None:
     run, store, kind = step.run, step.run.store, step.run.about.kind
     fail_quickly()
+    name = None if kind == "cell" else run.request().get("name", "pacflow")
+    require_pairing(store, name)
     completed = complete(store, run.request(), inherits=kind == "retrain")
     request = fit_to_cluster(completed.request, cluster := Cluster.around_this_step())
     asked = validate(request)
     model = ModelFolder(store, asked.name)
-    found = list_inputs(store.files, asked.data, [] if kind == "cell" else model.added_images())
+    found = list_inputs(store.files, asked.data, label_history(store, name).listed() if name else [])
     if reason := _nothing_new(model, completed, found, asked.retrain.min_changes):
         step.status.state, step.status.note = "skipped", reason
+        model.change_policy(run.request())
         return
     gpus = gpus_here() if asked.gpus is None else asked.gpus
     settings, recipe = resolve(request, found.sizes, gpus, cluster.cpus if cluster else CORES)
@@ -53,7 +58,8 @@ def _plan(step: Step) -> None:
 
     with layout.active(store).lock():  # gc holds this while it removes things
         sweep(store)
-        work = content_key(version("pacflow"), shown_uri(), kind == "cell", settings.in_use(), weights_key, vars(found))
+        code = [version("pacflow"), VERSIONS]
+        work = content_key(code, shown_uri(), kind == "cell", settings.in_use(), weights_key, vars(found))
         same = layout.repeat(store, work)
         earlier = RunRecord.named(store, same.read_json_or("none"))
         ending = earlier.ending()
@@ -65,6 +71,7 @@ def _plan(step: Step) -> None:
         tracked = _track(run, settings, undecided, recipe, cut_short)
         run.save_plan(Plan(settings, recipe, weights_key, tracked, completed.asked, completed.champion_run, undecided))
         same.write_json(run.id)
+        remember(store, tracked)
 
 
 def _nothing_new(model: ModelFolder, completed: Completed, found: DataReport, needed: int) -> str | None:

@@ -10,8 +10,6 @@ from pacflow.runs.step import keys, read_result, running
 from pacflow.store.home import open_path
 from pacflow.store.path import StorePath
 
-VERSION = 3
-
 
 def evaluate(
     run: str,
@@ -30,7 +28,7 @@ def evaluate(
             data = Snapshot.load(open_path(snapshot), with_answers=True)
             return compare(data, open_model(step, baseline), open_model(step, adapted), weighed)
 
-        uri = step.result("evaluate", [VERSION, keys(snapshot, baseline, adapted), weighed], make).uri
+        uri = step.result("evaluate", [keys(snapshot, baseline, adapted), weighed], make).uri
         evaluation = read_result(uri)
         metrics.update(evaluation_metrics(evaluation))
         if scores := evaluation["sets"].get(evaluation["headline"]):

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from pacflow.config.settings import GateSettings
+from pacflow.data.ledger import ModelFolder
 from pacflow.data.snapshot import Snapshot
 from pacflow.evaluation.gate import PROMOTIONS, Decision, decide
 from pacflow.evaluation.summary import MEASURES, gate_metrics
@@ -34,9 +36,10 @@ if TYPE_CHECKING:
 _TITLES = {
     "first": "Version {new} is the champion.",
     "verified": "Version {new} replaces version {old} as the champion.",
+    "favoured": "Version {new} replaces version {old} as the champion, on evidence other than the holdout.",
     "unverified": "Version {new} replaces version {old} as the champion, unverified.",
-    "waiting": "Version {new} waits for a person ('pacflow promote'); version {old} stays the champion.",
-    "rejected": "Version {new} is rejected; version {old} stays the champion.",
+    "waiting": "Version {old} stays the champion; version {new} waits for a person ('pacflow promote').",
+    "rejected": "Version {old} stays the champion; version {new} is rejected.",
     "unchanged": "Version {new} is the champion already.",
 }
 
@@ -56,7 +59,8 @@ def gate(run: str, snapshot: str, baseline: str, registration: str, metrics: dic
 
 
 def _decide(step: Step, data: Snapshot, version: Version, baseline: str) -> dict[str, Any]:
-    champion, drift = champions.champion(version.name), None
+    champion = champions.champion(version.name)
+    compared: dict[str, Any] = {"drift": None, "worse_classes": []}
     open_version = cache(lambda uri: inference(step, find_model(uri)))  # only if needed, since it may be a download
     holdout = _on_holdout(data, open_version(version.uri), open_model(step, baseline)) if data.of("holdout") else None
     if champion is None:
@@ -64,7 +68,7 @@ def _decide(step: Step, data: Snapshot, version: Version, baseline: str) -> dict
     elif champion.number == version.number:
         decision = Decision("unchanged", "This run gave the same model again.")
     else:
-        decision, drift = _challenge(step, data, champion, version, open_version)
+        decision, compared = _challenge(step, data, champion, version, open_version)
     title = _TITLES[decision.outcome].format(new=version.number, old=champion and champion.number)
 
     if decision.outcome != "unchanged" and version.tags.get(DECISION) != champions.ROLLED_BACK:
@@ -80,22 +84,23 @@ def _decide(step: Step, data: Snapshot, version: Version, baseline: str) -> dict
         "is_champion": decision.outcome in (*PROMOTIONS, "unchanged"),
         "against": champion and champion.number,
         "holdout": holdout,
-        "drift": drift,
+        **compared,
     }
 
 
 def _challenge(
     step: Step, data: Snapshot, champion: Version, version: Version, open_version: Callable[[str], "Inference"]
-) -> tuple[Decision, Any]:
+) -> tuple[Decision, dict[str, Any]]:
     from pacflow.evaluation.drift import measure_drift
-    from pacflow.evaluation.gate_evidence import gather
+    from pacflow.evaluation.gate_evidence import Rivals
 
     store, serving = step.run.store, open_version(champion.uri)
     saved = layout.snapshot(store, champion.tags.get(SNAPSHOT, "unknown"))
     before = Snapshot.load(saved, with_answers=True) if layout.is_whole(saved) else None
-    is_better = float(version.tags.get(ESTIMATE_LOW, 0)) > float(champion.tags.get(ESTIMATE_HIGH, 1))
-    evidence = replace(gather(store, data, before, serving, open_version(version.uri)), estimated_better=is_better)
-    decision = decide(evidence, step.run.plan.settings.gate)
+    rivals = Rivals(store, data, before, serving, open_version(version.uri))
+    low, high = float(version.tags.get(ESTIMATE_LOW, 0)), float(champion.tags.get(ESTIMATE_HIGH, 1))
+    policy = GateSettings(**ModelFolder(store, version.name).policy().get("gate", {}))  # as it is by now
+    decision = decide(replace(rivals.evidence(), estimated_low=low, estimated_high=high), policy)
     undone = champions.last_rollback(version.name)
     has_moved_on = undone and decision.outcome == "verified" and undone.tags.get(LABELS) != version.tags[LABELS]
     if version.tags.get(DECISION) == champions.ROLLED_BACK:
@@ -103,7 +108,8 @@ def _challenge(
     elif undone and decision.outcome in PROMOTIONS and not has_moved_on:
         reason = f"A person rolled version {undone.number} back, and this one may share its fault."
         decision = Decision("waiting", f"{reason} {decision.reason}")
-    return decision, before and measure_drift(store, data, before, serving)
+    drift = before and measure_drift(store, data, before, serving)
+    return decision, {"drift": drift, "worse_classes": rivals.worse_classes()}
 
 
 def _on_holdout(data: Snapshot, model: "Inference", baseline: "Inference") -> dict[str, float]:

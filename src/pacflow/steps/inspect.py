@@ -8,7 +8,7 @@ from pacflow.config.presets import describe
 from pacflow.config.request import flatten, nest, overlay, without
 from pacflow.config.settings import Settings
 from pacflow.data.packing import ensure_pixels
-from pacflow.data.shards import pixel_shards
+from pacflow.data.shards import Decoding, pixel_shards
 from pacflow.data.snapshot import TRAINING_ROLES, Snapshot, sample_entries
 from pacflow.errors import RunError
 from pacflow.models.starting import starting_backbone
@@ -20,7 +20,6 @@ from pacflow.store import layout
 from pacflow.store.home import open_path
 from pacflow.store.path import StorePath
 
-VERSION = 1
 _LABELED, _LABELED_PER_CLASS, _MOST_LABELED, _TARGET = 300, 10, 1500, 300
 _MORE_LABELS = 1.5  # times as many as when the candidates were last compared
 _WORDS = {"flip": "mirroring", "turn": "quarter turns", "color": "recolouring"}
@@ -60,7 +59,8 @@ def _with(settings: Settings, values: dict[str, Any]) -> Settings:
 
 def _decode(step: Step, data: Snapshot, settings: Settings) -> None:
     uris = {entry.image: entry.uri for entry in data.entries}
-    if lost := uris.keys() - ensure_pixels(step.run.store, settings.network.model.stored_size, uris, step.progress):
+    decoding = Decoding.for_run(settings.of_network())
+    if lost := uris.keys() - ensure_pixels(step.run.store, decoding, data.entries, step.progress):
         raise RunError(f"{uris[min(lost)]} changed while the run was reading it. Run the same command again.")
 
 
@@ -73,6 +73,8 @@ def _decide(step: Step, data: Snapshot) -> dict[str, Any]:
         values = {
             f"{section}.{name}": found[name] for section in ("augment", "network.augment") for name in INVARIANCES
         }
+        # In a grey image, such as an X-ray or a spectrogram, brightness is what was measured. A negative says otherwise.
+        values["network.augment.recolor"] = plan.settings.network.augment.recolor * found["has_color"]
         values["network.pretext"] = "rotation" if found["rotation_pays"] else "none"
         values |= dict.fromkeys(("network.model.image_size", "network.model.stored_size"), found["image_size"])
         values |= scaled_steps(plan.settings, found["image_size"])
@@ -83,7 +85,7 @@ def _decide(step: Step, data: Snapshot) -> dict[str, Any]:
         return {"measured": found, "decided": {key: values[key] for key in plan.undecided}}
 
     given = without(plan.settings.in_use(), "name", "data", "gate", "retrain", *plan.undecided)
-    result = step.result("inspect", [VERSION, data.digest(*TRAINING_ROLES), given], make)
+    result = step.result("inspect", [data.digest(*TRAINING_ROLES), given, plan.settings.data.intensity_range], make)
     return read_result(result.uri)["decided"]
 
 
@@ -101,7 +103,7 @@ def _measure(step: Step, data: Snapshot) -> dict[str, Any]:
     most = min(_MOST_LABELED, max(_LABELED, _LABELED_PER_CLASS * len(data.classes)))
     with_labels = sample_entries(data.of("source"), most) + sample_entries(data.of("labeled"), most)
     target = sample_entries(data.of("labeled", "unlabeled"), _TARGET)
-    shards = pixel_shards(store, plan.settings.model.stored_size)
+    shards = pixel_shards(store, Decoding.for_run(plan.settings))
     images, others = (as_batch(shards.take([entry.image for entry in part]), device) for part in (with_labels, target))
     sizes = network_sizes(plan.settings) if "network.model.image_size" in plan.undecided else [spec.image_size]
     backbone = load_backbone(spec, layout.backbone(store, spec.weights_key), device).eval()
@@ -113,6 +115,8 @@ def _continued(run: RunRecord, data: Snapshot, settings: Settings) -> str:
     champion = RunRecord.named(run.store, run.plan.champion_run or "none")
     chosen = champion.summary_of("choose")
     if not chosen or not settings.network.enabled or champion.plan.settings.network != settings.network:
+        return ""
+    if (champion.plan.settings.data.intensity_range or []) != (settings.data.intensity_range or []):
         return ""
     if not layout.is_whole(saved := layout.snapshot(run.store, chosen["compared_on"])):
         return ""

@@ -1,17 +1,21 @@
 """The register step."""
 
+from pacflow.data.holdout import enter
+from pacflow.data.inputs import ADDED, DataReport
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.snapshot import Snapshot
 from pacflow.models.stored import StoredModel
 from pacflow.registry import versions
 from pacflow.runs.candidates import candidate_settings
 from pacflow.runs.step import keys, read_result, running
+from pacflow.runs.transitions import pass_stopping
 from pacflow.store.home import open_path
 
 
 def register(run: str, snapshot: str, baseline: str, adapted: str, evaluation: str) -> str:
     with running(run, "register") as step:
-        plan, evaluated, data = step.run.plan, read_result(evaluation), Snapshot.load(open_path(snapshot))
+        plan, evaluated = step.run.plan, read_result(evaluation)
+        data = Snapshot.load(open_path(snapshot), with_answers=True)
         choice = evaluated["choice"]
         is_baseline = choice["model"] == "baseline"
         settings = candidate_settings(plan.settings, evaluated["candidate"])
@@ -29,10 +33,15 @@ def register(run: str, snapshot: str, baseline: str, adapted: str, evaluation: s
         if (own := evaluated["candidates"].get(evaluated["candidate"])) and (found := own["estimate"])["checked"]:
             tags |= {versions.ESTIMATE_LOW: str(found["low"]), versions.ESTIMATE_HIGH: str(found["high"])}
         model = StoredModel.open(step.run.store, folder).with_temperature(evaluated["temperature_factor"])
-        with ModelFolder(step.run.store, settings.name).editing() as ledger:  # and no two runs take one number
+        own_folder, listing = ModelFolder(step.run.store, settings.name), step.run.listing.read_json()
+        added = {file.sha256 for file in DataReport.from_dict(listing).inputs.get(ADDED, [])}
+        with own_folder.editing() as ledger:  # and no two runs take one number
+            enter(ledger, data, added, read_result(snapshot)["named_groups"])
+            pass_stopping(step.run)
             version, is_new = versions.register(plan.tracked, settings.name, model, folder.name, tags)
-            for record in (ledger.trained[image] for image in data.images("labeled") if image in ledger.trained):
-                record["versions"] = sorted({*record["versions"], version.number})
+            for record in (ledger.trained[image] for image in data.images("labeled")):
+                record["versions"] = sorted({*record.get("versions", []), version.number})
+        own_folder.change_policy(step.run.request())
         record_file = step.run.registration
         record_file.write_json({"number": version.number, "model_id": version.model_id, "uri": version.uri})
         step.status.state, step.status.note = "done" if is_new else "reused", version.uri

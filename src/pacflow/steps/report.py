@@ -7,9 +7,10 @@ from typing import Any
 from pacflow.config.presets import describe_training
 from pacflow.config.request import flatten
 from pacflow.data.ledger import ModelFolder
-from pacflow.data.shards import pixel_shards
+from pacflow.data.shards import Decoding, pixel_shards
 from pacflow.evaluation.report import ReportContent, render
-from pacflow.evaluation.summary import gate_metrics, verdict
+from pacflow.evaluation.summary import gate_metrics
+from pacflow.evaluation.verdict import verdict
 from pacflow.runs.candidates import STEPS_OF, candidate_settings, further_steps
 from pacflow.runs.results import Results
 from pacflow.runs.step import running
@@ -33,13 +34,13 @@ def report(run: str, registration: str, decision: str, page: Path) -> None:
             gate=gate,
             steps={name: asdict(status) for name, status in results.statuses.items() if name != "report"},
         )
-        html = render(content, pixel_shards(folder.store, plan.settings.model.stored_size)).encode()
+        html = render(content, pixel_shards(folder.store, Decoding.for_run(plan.settings))).encode()
         page.write_bytes(html)
         folder.report.write(html)
 
         headline, chosen = results.evaluation["headline"], results.evaluation["choice"]["model"]
         results.metrics |= gate_metrics(gate, has_accuracy=bool(headline))
-        accuracy_on = headline or ("holdout" if gate["holdout"] else None)
+        accuracy_on = headline or ("holdout" if "accuracy" in results.metrics else None)
         tags = {
             "pacflow.model": version["uri"],
             "pacflow.registered": chosen,
@@ -52,12 +53,13 @@ def report(run: str, registration: str, decision: str, page: Path) -> None:
             {
                 "run_id": plan.tracked.run_id,
                 "model_uri": version["uri"],
+                "served": version["uri"] if gate["is_champion"] else f"models:/{plan.settings.name}/{gate['against']}",
                 "champion": gate["is_champion"],
                 "gate": {key: gate[key] for key in ("decision", "title", "reason")},
                 "registered": chosen,
                 "candidate": results.evaluation["candidate"],
                 "accuracy_on": accuracy_on,
-                "verdict": ". ".join(verdict(results.evaluation, gate["holdout"])),
+                "verdict": str(verdict(results.evaluation, gate)),
                 "metrics": results.metrics,
             }
         )

@@ -1,17 +1,21 @@
 """Files named by URI. This class knows the local disk; `S3Files` extends it to S3."""
 
+import errno
 import os
 import shutil
 import stat
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 from filelock import FileLock, Timeout
 
 _SYSTEM_NAMES = {"__MACOSX", "__pycache__", "@eaDir", "$RECYCLE.BIN"}
+_LONGEST_WRITE = 3600
 
 
 class FileInfo(NamedTuple):
@@ -37,11 +41,15 @@ def absolute(location: str) -> str:
     return os.path.normpath(Path(location).expanduser().absolute())
 
 
+def real_path(uri: str) -> str:
+    return uri if is_remote(uri) else os.path.realpath(uri)
+
+
 @contextmanager
 def written_aside(path: Path) -> Iterator[Path]:
     """A scratch path that becomes `path` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial")
+    scratch = path.with_name(f".{uuid.uuid4().hex}.{os.getpid()}.partial")
     try:
         yield scratch
         scratch.replace(path)
@@ -49,7 +57,20 @@ def written_aside(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def abandoned_scratch(folder: Path) -> Iterator[Path]:
+    """What `written_aside` left below a folder when its process was killed."""
+    for path in folder.rglob(".*.partial"):
+        writer = path.suffixes[0][1:]
+        with suppress(FileNotFoundError):
+            is_recent = time.time() - path.lstat().st_mtime < _LONGEST_WRITE
+            if not (is_recent and writer.isdecimal() and psutil.pid_exists(int(writer))):
+                yield path
+
+
 class Files:
+    def allows(self, uri: str) -> bool:
+        return True
+
     def stat(self, uri: str) -> FileInfo | None:
         """The file's size and stamp, or None if it is missing or a folder."""
         try:
@@ -84,7 +105,11 @@ class Files:
         return sorted(entry.name + "/" * entry.is_dir() for entry in entries if not is_hidden(entry.name))
 
     def read(self, uri: str) -> bytes:
-        return Path(uri).read_bytes()
+        # Without the flag, opening a named pipe would wait for a writer.
+        with open(uri, "rb", opener=lambda path, flags: os.open(path, flags | os.O_NONBLOCK)) as file:
+            if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                raise OSError(errno.EINVAL, "it is a pipe or a device, not a file", uri)
+            return file.read()
 
     def write(self, uri: str, content: bytes) -> None:
         with written_aside(Path(uri)) as scratch:
@@ -106,6 +131,9 @@ class Files:
         if Path(uri).is_dir():
             shutil.rmtree(uri)
         self.delete(uri)
+
+    def confirm_locks(self) -> None:
+        """Raises if a lock that this thread took has passed to another. One on a disk never does."""
 
     @contextmanager
     def lock(self, uri: str, waiting: Callable[[], None]) -> Iterator[None]:

@@ -17,9 +17,14 @@ def features(store: StorePath) -> StorePath:
     return store / "features"
 
 
+def thumbnails(store: StorePath) -> StorePath:
+    """The shards of tiny copies by which near-duplicates are found."""
+    return features(store) / content_key("thumbnails")
+
+
 def listing(store: StorePath, location: str) -> StorePath:
-    """The size, stamp and hash of each file of an input."""
-    return store / "listings" / "v1" / f"{content_key(location)}.json"
+    """The size, stamp, hash and intensity levels of each file of an input."""
+    return store / "listings" / "v2" / f"{content_key(location)}.json"
 
 
 def backbones(store: StorePath) -> StorePath:
@@ -51,6 +56,10 @@ def snapshot(store: StorePath, key: str) -> StorePath:
     return result(store, "prepare", key)
 
 
+def checkpoint(result: StorePath) -> StorePath:
+    return result / "checkpoint.safetensors"
+
+
 def summary(result: StorePath) -> StorePath:
     """Written last, so a result that has it is whole."""
     return result / _SUMMARY
@@ -62,6 +71,11 @@ def is_whole(result: StorePath) -> bool:
 
 def read_summary(result: StorePath) -> dict[str, Any]:
     return summary(result).read_json()
+
+
+def identity(store: StorePath) -> StorePath:
+    """Says which MLflow the store belongs with."""
+    return store / "mlflow.json"
 
 
 def runs(store: StorePath) -> StorePath:
@@ -84,9 +98,9 @@ def repeat(store: StorePath, key: str) -> StorePath:
     return store / "repeats" / key
 
 
-def model(store: StorePath, name: str) -> StorePath:
-    """Its files are named by `ModelFolder`."""
-    return store / "models" / name
+def models(store: StorePath) -> StorePath:
+    """A folder for each name, whose files `ModelFolder` names."""
+    return store / "models"
 
 
 def schedules(store: StorePath) -> StorePath:

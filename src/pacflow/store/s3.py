@@ -1,6 +1,7 @@
 """Files on S3 as well as on the local disk."""
 
 import os
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,9 +11,10 @@ from typing import Any
 
 from pacflow.errors import RunError, UserError
 from pacflow.store.files import FileInfo, Files, is_hidden, is_remote, written_aside
-from pacflow.store.lease import leased
+from pacflow.store.lease import confirm_leases, leased
 from pacflow.store.path import content_key
 
+SILENCE_SECONDS = 20
 _MISSING = {"404", "NoSuchKey"}
 _REFUSED = {"403", "AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "NoSuchBucket"}
 
@@ -22,6 +24,7 @@ class S3Files(Files):
 
     def __init__(self, downloads: Path) -> None:
         self._downloads = downloads
+        self._silent_until = 0.0
 
     @cached_property
     def _client(self) -> Any:
@@ -29,8 +32,18 @@ class S3Files(Files):
         from botocore.config import Config
 
         retries = {"mode": "standard", "total_max_attempts": int(os.environ.get("AWS_MAX_ATTEMPTS") or 7)}
-        config = Config(max_pool_connections=32, retries=retries, connect_timeout=10)
-        return boto3.Session().client("s3", config=config)
+        config = Config(max_pool_connections=32, retries=retries, connect_timeout=10, read_timeout=SILENCE_SECONDS)
+        client = boto3.Session().client("s3", config=config)
+        client.meta.events.register_first("needs-retry.s3", self._give_up_on_silence)
+        return client
+
+    def _give_up_on_silence(self, attempts: int, caught_exception: Exception | None = None, **_: Any) -> None:
+        """A refusal is quick and worth many retries. Waiting out each of them would take minutes for every call."""
+        from botocore.exceptions import ConnectTimeoutError, ReadTimeoutError
+
+        if attempts > 1 and isinstance(caught_exception, ReadTimeoutError | ConnectTimeoutError):
+            self._silent_until = time.monotonic() + SILENCE_SECONDS
+            raise caught_exception
 
     @contextmanager
     def _request(self, uri: str) -> Iterator[dict[str, str]]:
@@ -41,6 +54,8 @@ class S3Files(Files):
         if scheme != "s3":
             raise UserError(f"{uri} is neither a path nor an s3:// address.")
         bucket, _, key = path.partition("/")
+        if time.monotonic() < self._silent_until:
+            raise RunError(f"S3 did not answer for {uri}: it has gone silent. Run the same command again to continue.")
         try:
             yield {"Bucket": bucket, "Key": key}
         except NoCredentialsError:
@@ -103,6 +118,7 @@ class S3Files(Files):
     def write(self, uri: str, content: bytes) -> None:
         if not is_remote(uri):
             return super().write(uri, content)
+        self.confirm_locks()
         with self._request(uri) as target:
             self._client.put_object(**target, Body=content)
         return None
@@ -110,6 +126,7 @@ class S3Files(Files):
     def upload(self, path: Path, uri: str) -> None:
         if not is_remote(uri):
             return super().upload(path, uri)
+        self.confirm_locks()
         with self._request(uri) as target, path.open("rb") as file:
             self._client.upload_fileobj(file, **target)
         return None
@@ -130,6 +147,7 @@ class S3Files(Files):
     def delete(self, uri: str) -> None:
         if not is_remote(uri):
             return super().delete(uri)
+        self.confirm_locks()
         with self._request(uri) as target:
             self._client.delete_object(**target)
         return None
@@ -140,6 +158,9 @@ class S3Files(Files):
         for target in [file.uri for file in self.walk(uri)] or [uri]:
             self.delete(target)
         return None
+
+    def confirm_locks(self) -> None:
+        confirm_leases()
 
     @contextmanager
     def lock(self, uri: str, waiting: Callable[[], None]) -> Iterator[None]:

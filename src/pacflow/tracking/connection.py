@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from pacflow.errors import RunError, without_credentials
 from pacflow.store.home import home
+from pacflow.tracking.relocation import follow_the_home
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -98,4 +99,6 @@ def _client(uri: str) -> "MlflowClient":
         return mlflow.MlflowClient(uri)
     home().mkdir(parents=True, exist_ok=True)
     with FileLock(home() / "mlflow.lock"):  # two processes that open a new database race in its migration
-        return mlflow.MlflowClient(uri)
+        client = mlflow.MlflowClient(uri)
+        follow_the_home(home() / "mlflow.db")
+    return client

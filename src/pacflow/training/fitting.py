@@ -8,7 +8,7 @@ import torch
 from torch import nn
 
 from pacflow.config.settings import Settings, Stage
-from pacflow.data.shards import pixel_shards
+from pacflow.data.shards import Decoding, pixel_shards
 from pacflow.data.snapshot import Snapshot
 from pacflow.methods import PRETEXTS, build_method
 from pacflow.models.features import FeatureCache, load_backbone
@@ -40,7 +40,7 @@ class Fitting:
         loop, spec, classifier = self.assemble(callbacks)
         validates = writes and self.stage != "pretrain" and self.snapshot.of("validation")
         validate_every = getattr(settings, self.stage).validate_every if validates else None
-        checkpoint = output / "checkpoint.safetensors"
+        checkpoint = layout.checkpoint(output)
         with threads_apart() if settings.model.bf16 and loop.batches.device.type == "cpu" else nullcontext():
             loop.run(checkpoint, settings.checkpoint_seconds, validate_every, callbacks if writes else Callbacks())
         if not writes:
@@ -50,7 +50,6 @@ class Fitting:
             spec = replace(spec, backbone=replace(spec.backbone, weights_key=weights_key))
         (output / CLASSIFIER_FILE).write(serialize(classifier))
         (output / SPEC_FILE).write(spec.to_json())
-        checkpoint.delete()
         return {"history": loop.state.history, "best_step": loop.state.best_step}
 
     def assemble(self, callbacks: Callbacks) -> tuple[Loop, ModelSpec, Classifier]:
@@ -80,7 +79,7 @@ class Fitting:
             if self.stage == "finetune":
                 _freeze_all_but(network, settings.finetune.share)
             features = nn.Sequential(network, features)
-            batches = PixelBatches(self.snapshot, pixel_shards(self.store, backbone.stored_size), settings, device)
+            batches = PixelBatches(self.snapshot, pixel_shards(self.store, Decoding.of(backbone)), settings, device)
         else:
             cache = FeatureCache(self.store, backbone, weights, device, callbacks.progress)
             batches = FeatureBatches(self.snapshot, cache, settings)

@@ -11,6 +11,7 @@ from pacflow.web.site import ThisSite
 
 routes = APIRouter()
 _SUGGESTIONS = 50
+_INPUTS = ("/", ".csv", ".tsv", ".txt", ".zip", ".parquet", ".json", ".jsonl", ".xml")
 
 
 @routes.get("/thumbnail")
@@ -29,4 +30,4 @@ def folders(site: ThisSite, typed: str = "") -> list[str]:
     if not parent or not site.files.allows(parent):
         return [f"{root}/" for root in site.roots[:-1]]  # the last is the demo's
     names = (name for name in site.files.children(parent) if name.startswith(start))
-    return [f"{parent}/{name}" for name in names if name.endswith(("/", ".csv", ".tsv", ".txt"))][:_SUGGESTIONS]
+    return [f"{parent}/{name}" for name in names if name.endswith(_INPUTS)][:_SUGGESTIONS]

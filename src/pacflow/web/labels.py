@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Response
 
-from pacflow.api.labeling import choose_batch, open_batch, save_batch
+from pacflow.api.suggestions import choose_batch, open_batch, save_batch
 from pacflow.web.site import Fields, ThisSite, go_to
 from pacflow.web.waiting import Watched
 

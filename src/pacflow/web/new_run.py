@@ -46,7 +46,7 @@ def command_line(request: SettingsDict, program: str) -> str:
     words = ["pacflow", program]
     for assignment in as_assignments(request):
         key, _, value = assignment.partition("=")
-        words += [_OPTIONS[key], value] if key in _OPTIONS else ["--set", assignment]
+        words += [_OPTIONS[key], value] if key in _OPTIONS and not value.startswith("[") else ["--set", assignment]
     return shlex.join(words)
 
 
