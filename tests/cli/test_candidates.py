@@ -57,7 +57,7 @@ def test_the_network_wins_where_frozen_features_say_nothing_and_retraining_goes_
     assert NETWORK_STEPS & states(again).keys() == {"network", "replica"}
     before, after = (RunRecord(run["folder"]).summary_of("network")["history"][0] for run in (found, again))
     assert after["loss_source"] < before["loss_source"] / 2
-    assert (again["candidate"], again["champion"]) == ("network", True)
+    assert again["candidate"] == "network"
 
     next((data / "labeled/triangle").iterdir()).unlink()  # which the champion's network could not forget
     assert "net-pretrain" in states(call_json("retrain"))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from in_process import at_home, call, call_json
-from samples import TINY, inputs, options, pacflow
+from samples import TINY, inputs, options, pacflow, states
 from trained import rows
 
 from pacflow.errors import RunError, UserError
@@ -147,3 +147,10 @@ def test_an_output_that_is_no_file_is_written_to_and_not_replaced(project):
     with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as reader:
         call("predict", "shapes", "data/test/triangle", "data/test/letter_ell", "--output=pipe")
         assert (len(rows(reader.read())), Path("pipe").is_fifo()) == (16, True)
+
+
+def test_frozen_pretraining_is_made_again_for_other_labels(project):
+    frozen = ("model.frozen=true", "method=pac", "pretext=rotation", "train.steps=2")
+    assert states(project.retrain(*frozen))["pretrain"] == "done"
+    (project.data / "labeled/triangle/0.png").rename(project.data / "labeled/letter_tee/9.png")
+    assert states(project.retrain(*frozen))["pretrain"] == "done"

@@ -39,7 +39,7 @@ def world(task, tmp_path):
             self.end_headers()
 
     data = Path(shutil.copytree(task, root / "data"))
-    values = LEARNS | inputs(data, "test")
+    values = LEARNS | inputs(data, "test") | {"data.near_duplicates": False}
     with HTTPServer(("127.0.0.1", 0), Hook) as hook:
         threading.Thread(target=hook.serve_forever, args=(0.05,), daemon=True).start()
         with at_home(root / "home", {"PACFLOW_WEBHOOK": f"http://127.0.0.1:{hook.server_port}/secret"}):

@@ -14,7 +14,7 @@ from in_process import call, call_json
 from PIL import Image
 from samples import CLASSES, inputs, options, prepared, save, shape
 
-from pacflow.data.shards import pixel_shards
+from pacflow.data.shards import Decoding, pixel_shards
 from pacflow.errors import UserError
 
 ODD = dict(zip(CLASSES, ("Équerre à_dessin", "NA", "三角"), strict=True))
@@ -23,7 +23,7 @@ ODD = dict(zip(CLASSES, ("Équerre à_dessin", "NA", "三角"), strict=True))
 def contents(store, values):
     """Each image's role, class and pixels."""
     snapshot = prepared(store, values)[0]
-    pixels = pixel_shards(store, 18).take([entry.image for entry in snapshot.entries])
+    pixels = pixel_shards(store, Decoding(18)).take([entry.image for entry in snapshot.entries])
     return sorted(
         (entry.role, entry.label or "", row.tobytes()) for entry, row in zip(snapshot.entries, pixels, strict=True)
     )

@@ -27,6 +27,7 @@ def replace_images(folder, day):
 def test_a_stream_stays_bounded_and_the_rest_of_the_store_is_left_alone(task, home):
     values, store = FROZEN | inputs(task) | {"data.unlabeled": Path("stream").absolute()}, open_store()
     checked = replace_images(Path("stream"), 9)
+    home.mkdir()
     call("check", *options(values))
     (checkpoint := store / f"results/train/{'0' * 32}/checkpoint.safetensors").write(b"to be resumed")
     days, tidied = [], []

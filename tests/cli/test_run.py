@@ -146,7 +146,7 @@ def test_a_run_on_an_existing_name_goes_through_the_gate(first):
     found = outcome(pacflow(first.home, *first.arguments, *options({"model.frozen": True, "gate.unverified": "wait"})))
     assert states(found)["pretrain"] == "skipped"
     assert (found["model_uri"], found["champion"]) == ("models:/shapes/2", False)
-    assert found["gate"]["title"].endswith("version 1 stays the champion.")
+    assert found["gate"]["title"].startswith("Version 1 stays the champion;")
     assert int(client(first.home).get_model_version_by_alias("shapes", "champion").version) == 1
 
 

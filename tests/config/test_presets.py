@@ -64,7 +64,7 @@ def test_the_network_follows_what_the_user_sets_and_the_images_decide_only_the_r
     assert (settings.network.more_steps, network.augment.color, settings.augment.color) == (0, False, True)
     assert set(left_open(settings, nest(values))) == {
         *("augment.turn", "augment.color", "network.augment.turn", "network.pretrain.steps"),
-        *("network.model.image_size", "network.model.stored_size"),
+        *("network.model.image_size", "network.model.stored_size", "network.augment.recolor"),
     }
 
 

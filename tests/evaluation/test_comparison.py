@@ -1,3 +1,4 @@
+from string import ascii_lowercase
 from types import SimpleNamespace
 
 import numpy as np
@@ -37,7 +38,8 @@ def test_images_are_named_by_what_training_saw_of_them():
     }
 
 
-def test_accuracy_is_given_with_and_without_validation_images():
+def test_accuracy_is_given_with_and_without_validation_images(monkeypatch):
+    monkeypatch.setattr("pacflow.evaluation.comparison.FEWEST_MEASURED", 3)
     found = compare(snapshot(labeled="a", validation="b", unlabeled="bcde"), model("cd"), model("c"))
     metrics = evaluation_metrics(found)
     assert metrics["unlabeled/adapted_accuracy"] == 3 / 4
@@ -54,9 +56,12 @@ def test_labels_that_training_saw_never_give_the_accuracy(roles):
 
 
 def test_test_labels_do_not_choose_the_model():
-    found = compare(snapshot(labeled="a", unlabeled="BCD", test="efghijklmn"), model(), model("efghijklmn"))
+    found = compare(
+        snapshot(labeled="a", unlabeled="BCD", test=ascii_lowercase[4:]), model(), model(ascii_lowercase[4:])
+    )
     assert verdict(found).headline == "Adaptation hurt: -100.0 points"
     assert found["choice"]["model"] == "adapted"
+    assert verdict(found).warnings == ["Clearly worse than under the baseline: x fell from 100% to 0% of 22 images."]
 
 
 def guesses(labels):

@@ -48,7 +48,7 @@ def test_a_stored_schedule_starts_retraining_one_at_a_time_until_it_is_paused(ho
         stop.set()
         keeper.join()
     assert len(said) == 2
-    assert "cats has no champion to take the inputs from" in said[1]
+    assert "There is no model cats" in said[1]
     assert call("schedule", "list") == "cats: At 02:00 every day. Paused.\n"
     call("schedule", "delete", "cats")
     assert call("schedule", "list") == "There are no schedules.\n"

@@ -60,6 +60,7 @@ def test_the_store_opens_and_a_new_run_builds_on_it(expected):
     loop, _, _ = fitting(store, values).assemble(Callbacks())
     loop.state.restore(open_path("checkpoint.safetensors"))
     assert loop.state.step == 5
+    call("relink")  # the archive holds no MLflow
     again = RunRecord(call_json("run", *(f"--set={key}={value}" for key, value in values.items()))["folder"])
     assert again.statuses()["prepare"].note.endswith(" 0 decoded")
     assert (

@@ -85,7 +85,8 @@ def ensure_pixels(
     shards = pixel_shards(store, decoding)
     for domain in "source", "target":
         uris = {entry.image: entry.uri for entry in entries if entry.domain == domain}
-        lacking, done = [Listed(uris[image], 0, "", 0.0, None) for image in shards.missing(uris)], 0
+        # In the files' order, since an archive is slow to read at random.
+        lacking, done = sorted(Listed(uris[image], 0, "", 0.0, None) for image in shards.missing(uris)), 0
         for reads in read_images(store.files, lacking, decoding, shards.__contains__, domain):
             _append_new(shards, reads)
             progress(f"reading at {decoding.side} px", done := done + len(reads), len(lacking))

@@ -2,12 +2,12 @@
 
 import asyncio
 import base64
-import binascii
 import io
+import re
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ _ALL_BODIES_BYTES, _REQUESTS = 96 * 2**20, 64
 _LARGE_PIXELS, _LARGE_WAITING, _ORDINARY_AT_ONCE = 4_000_000, 4, 4
 _JPEG, _JPEG_SHARE = ("JPEG", "MPO"), 1 / 4
 _UPLOAD_SECONDS = 60
+_BASE64 = re.compile(rb"[A-Za-z0-9+/\s]+={0,2}\s*")
 
 
 class Refusal(BaseException):  # MLflow would turn an Exception into a complaint about the input's schema
@@ -46,8 +47,9 @@ class _Queues:
         self._ordinary, self._large = ThreadPoolExecutor(_ORDINARY_AT_ONCE), ThreadPoolExecutor(1)
         self._places = threading.Semaphore(_LARGE_WAITING)
 
-    def predict(self, model: Any, table: Any) -> Any:
-        if _largest_image(list(_images(table))) <= _LARGE_PIXELS:
+    def predict(self, model: Any, images: list[bytes]) -> Any:
+        table = pd.DataFrame({"image": images})
+        if _largest_image(images) <= _LARGE_PIXELS:
             return self._ordinary.submit(model.predict, table).result()
         if not self._places.acquire(blocking=False):
             raise _busy()
@@ -64,24 +66,27 @@ class _Limited:
         self.metadata, self._model, self._queues = model.metadata, model, queues
 
     def predict(self, table: Any) -> Any:
-        return self._queues.predict(self._model, table)
+        return self._queues.predict(self._model, list(_images(table)))
 
 
-def _images(data: Any) -> Iterator[str | bytes]:
-    """MLflow takes tables, columns, rows and bare lists."""
-    if isinstance(data, str | bytes):
-        yield data
-    elif isinstance(data, dict | pd.DataFrame):
-        for key in ["image"] if "image" in data else data:
-            yield from _images(data[key])
-    elif isinstance(data, np.ndarray):
+def _images(data: Any) -> Iterator[bytes]:
+    """MLflow takes tables, columns, rows and bare lists, and undoes base64 only in tables."""
+    if isinstance(data, bytes):
+        yield base64.b64decode(data) if _BASE64.fullmatch(data) else data
+    elif isinstance(data, str):
+        yield from _images(data.encode())
+    elif isinstance(data, dict | pd.DataFrame) and "image" in data:
+        yield from _images(data["image"])
+    elif isinstance(data, np.ndarray | pd.Series):
         yield from _images(data.tolist())
-    elif isinstance(data, Iterable):
+    elif isinstance(data, list):
         for item in data:
             yield from _images(item)
+    else:
+        raise Refusal(400, "Give each image in base64, under the name 'image'.")
 
 
-def _largest_image(images: list[Any]) -> float:
+def _largest_image(images: list[bytes]) -> float:
     """In pixels to decode, by the headers alone."""
     if len(images) > IMAGES:
         raise Refusal(413, f"The request has {len(images):,} images. The limit is {IMAGES}.")
@@ -94,9 +99,7 @@ def _largest_image(images: list[Any]) -> float:
     return max((pixels * (_JPEG_SHARE if is_jpeg else 1) for pixels, is_jpeg in sizes), default=0)
 
 
-def _header(content: Any) -> tuple[float, bool]:
-    with suppress(binascii.Error, ValueError):
-        content = base64.b64decode(content) if isinstance(content, str) else content
+def _header(content: bytes) -> tuple[float, bool]:
     try:
         with Image.open(io.BytesIO(content), formats=FORMATS) as image:
             # Colour in 16 bits is scaled in floats, three to a pixel.

@@ -11,10 +11,13 @@ from pacflow.runs.record import RunRecord
 from pacflow.store import layout
 from pacflow.store.home import after_move
 from pacflow.store.path import StorePath
+from pacflow.tracking.connection import notice_a_move
 
 
 def label_history(store: StorePath, name: str) -> LabelHistory:
     history = LabelHistory(ModelFolder(store, name))
+    if history.model.is_known():
+        notice_a_move()
     if unmatched_labels(history.model):
         with history.model.lock():
             _match(store, history)

@@ -1,6 +1,6 @@
 """A store and its MLflow belong together: the versions in one need the labels and snapshots in the other.
 
-The store knows its MLflow by runs that it tracked there, and not by address: a cluster and a laptop reach one server by
+The store knows its MLflow by runs that registered there, and not by address: a cluster and a laptop reach one server by
 different names, and a database may be restored elsewhere.
 """
 

@@ -8,6 +8,7 @@ from tzlocal import get_localzone
 
 from pacflow.config.request import SettingsDict, model_name
 from pacflow.errors import UserError
+from pacflow.runs.pairing import require_pairing
 from pacflow.store import layout
 from pacflow.store.path import StorePath
 
@@ -35,19 +36,21 @@ def no_such_schedule(name: str) -> UserError:
 
 class StoredSchedules:
     def __init__(self, store: StorePath) -> None:
-        self.place = layout.schedules(store)
+        self._store, self.place = store, layout.schedules(store)
         self.zone: tzinfo = get_localzone()
 
     def list(self) -> list[Schedule]:
         return [Schedule(**saved) for file in self.place.children() if (saved := file.read_json_or(None))]
 
     def put(self, schedule: Schedule) -> None:
+        require_pairing(self._store, schedule.name)
         (self.place / f"{model_name(schedule.name)}.json").write_json(asdict(schedule))
 
     def pause(self, name: str, paused: bool) -> None:
         self.put(replace(Schedule(**self._file(name).read_json()), paused=paused))
 
     def delete(self, name: str) -> None:
+        require_pairing(self._store)
         self._file(name).delete()
 
     def _file(self, name: str) -> StorePath:

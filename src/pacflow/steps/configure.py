@@ -12,7 +12,7 @@ from pacflow.data.ledger import ModelFolder
 from pacflow.data.packing import CORES
 from pacflow.models.starting import gpus_here, starting_key
 from pacflow.runs.added_labels import label_history
-from pacflow.runs.pairing import remember, require_pairing
+from pacflow.runs.pairing import require_pairing
 from pacflow.runs.record import Plan, RunRecord
 from pacflow.runs.request import Completed, complete, fit_to_cluster, read_form
 from pacflow.runs.step import VERSIONS, Step, open_run, running
@@ -71,7 +71,6 @@ def _plan(step: Step) -> None:
         tracked = _track(run, settings, undecided, recipe, cut_short)
         run.save_plan(Plan(settings, recipe, weights_key, tracked, completed.asked, completed.champion_run, undecided))
         same.write_json(run.id)
-        remember(store, tracked)
 
 
 def _nothing_new(model: ModelFolder, completed: Completed, found: DataReport, needed: int) -> str | None:

@@ -73,7 +73,7 @@ def _decide(step: Step, data: Snapshot) -> dict[str, Any]:
         values = {
             f"{section}.{name}": found[name] for section in ("augment", "network.augment") for name in INVARIANCES
         }
-        # In a grey image, such as an X-ray or a spectrogram, brightness is what was measured. A negative says otherwise.
+        # In a grey image, such as an X-ray, brightness is what was measured, so its negative is another picture.
         values["network.augment.recolor"] = plan.settings.network.augment.recolor * found["has_color"]
         values["network.pretext"] = "rotation" if found["rotation_pays"] else "none"
         values |= dict.fromkeys(("network.model.image_size", "network.model.stored_size"), found["image_size"])

@@ -7,6 +7,7 @@ from pacflow.data.snapshot import Snapshot
 from pacflow.models.stored import StoredModel
 from pacflow.registry import versions
 from pacflow.runs.candidates import candidate_settings
+from pacflow.runs.pairing import remember, require_pairing
 from pacflow.runs.step import keys, read_result, running
 from pacflow.runs.transitions import pass_stopping
 from pacflow.store.home import open_path
@@ -37,7 +38,9 @@ def register(run: str, snapshot: str, baseline: str, adapted: str, evaluation: s
         added = {file.sha256 for file in DataReport.from_dict(listing).inputs.get(ADDED, [])}
         with own_folder.editing() as ledger:  # and no two runs take one number
             enter(ledger, data, added, read_result(snapshot)["named_groups"])
+            require_pairing(step.run.store)
             pass_stopping(step.run)
+            remember(step.run.store, plan.tracked)
             version, is_new = versions.register(plan.tracked, settings.name, model, folder.name, tags)
             for record in (ledger.trained[image] for image in data.images("labeled")):
                 record["versions"] = sorted({*record.get("versions", []), version.number})

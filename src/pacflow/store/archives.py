@@ -21,7 +21,7 @@ _LARGEST_MEMBER = 2**30
 
 def embedded_image(row: int) -> str:
     """What a row's image is called below its Parquet file."""
-    return f"{row}.image"
+    return f"{row:07}.image"
 
 
 def image_column(parquet: Any) -> str | None:

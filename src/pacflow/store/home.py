@@ -35,7 +35,8 @@ def open_store() -> StorePath:
 
 
 def store_exists() -> bool:
-    return is_remote(uri := open_store().uri) or Path(uri).exists()
+    """Or at least the home that it would be made in."""
+    return is_remote(uri := open_store().uri) or (Path(uri) if os.environ.get("PACFLOW_STORE") else home()).exists()
 
 
 @contextmanager

@@ -98,7 +98,18 @@ def _client(uri: str) -> "MlflowClient":
     if not is_embedded():
         return mlflow.MlflowClient(uri)
     home().mkdir(parents=True, exist_ok=True)
-    with FileLock(home() / "mlflow.lock"):  # two processes that open a new database race in its migration
+    with _opening():
         client = mlflow.MlflowClient(uri)
-        follow_the_home(home() / "mlflow.db")
+    notice_a_move()
     return client
+
+
+def notice_a_move() -> None:
+    if is_embedded() and not is_unused():
+        with _opening():
+            follow_the_home(home() / "mlflow.db")
+
+
+def _opening() -> FileLock:
+    """Two processes that open a new database race in its migration."""
+    return FileLock(home() / "mlflow.lock")
