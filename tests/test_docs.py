@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
+import torchvision
 from in_process import call
 from samples import CHECKOUT, CLASSES, LEARNS, documented, save, shape
 
@@ -16,7 +18,10 @@ from pacflow.config.request import nest, overlay
 
 PAGES = [
     "README.md",
-    *(f"docs/{name}.md" for name in ("data", "training", "retraining", "models", "page", "methods", "deploy")),
+    *(
+        f"docs/{name}.md"
+        for name in ("data", "training", "retraining", "models", "own-model", "page", "methods", "deploy")
+    ),
 ]
 FOLDERS = {
     "photos": "source",
@@ -40,6 +45,9 @@ def test_every_command_runs(home, task, kubeflow, monkeypatch, capsys):
         shutil.copytree(task / original, name)
     Path("studies").symlink_to(CHECKOUT / "studies")
     save(shape(CLASSES[0], 0), Path("cat.png"))
+    torch.save(torchvision.models.resnet18(num_classes=3).state_dict(), "model.pt")
+    Path("labels.txt").write_text("\n".join(CLASSES))
+    Path("preprocessing.json").write_text('{"input_size": [3, 32, 32]}')
     tiny, served = nest(LEARNS | {"model.weights": "random", "train.steps": 60}), []
 
     def resolve(request, *rest):

@@ -13,7 +13,7 @@ from fastapi.testclient import TestClient
 from PIL import Image
 from samples import BIN, encoded, free_ports, server, shape
 
-from pacflow.registry import scoring
+from pacflow.registry import request_limits, scoring
 from pacflow.registry.following import ChampionModel
 
 SMALL = encoded(shape("triangle", 999, True))
@@ -29,8 +29,8 @@ def blank(side):
 
 def test_each_limit_is_named(project, monkeypatch):
     client = TestClient(scoring.scoring_app(ChampionModel("shapes")))
-    monkeypatch.setattr(scoring, "IMAGE_PIXELS", 100 * 100)
-    monkeypatch.setattr(scoring, "REQUEST_PIXELS", 50 * 100 * 100)
+    monkeypatch.setattr(request_limits, "IMAGE_PIXELS", 100 * 100)
+    monkeypatch.setattr(request_limits, "REQUEST_PIXELS", 50 * 100 * 100)
     large, as_json = body(blank(101))["dataframe_records"][0]["image"], {"Content-Type": "application/json"}
     refused = [
         ("The limit is 256", {"json": body(*[SMALL] * 257)}),
@@ -46,6 +46,27 @@ def test_each_limit_is_named(project, monkeypatch):
         assert (answer.status_code, words in answer.text) == (413, True), answer.text
     first, second = client.post("/invocations", json=body(SMALL, b"no image")).json()["predictions"]
     assert (first["label"], "not an image" in second["error"]) == ("triangle", True)
+
+
+def test_every_form_of_request_gets_the_same_answer_and_is_counted(project):
+    client, text = TestClient(scoring.scoring_app(ChampionModel("shapes"))), base64.b64encode(SMALL).decode()
+    requests = [
+        {"json": body(SMALL)},
+        {"json": {"inputs": {"image": [text]}}},
+        {"json": {"inputs": [text]}},
+        {"json": {"instances": [{"image": text}]}},
+        {"content": f"image\n{text}", "headers": {"Content-Type": "text/csv"}},
+        {"content": SMALL, "headers": {"Content-Type": "image/png"}},
+        {"files": {"file": ("a.png", SMALL)}},
+    ]
+    first, *others = (client.post("/invocations", **request).json() for request in requests)
+    assert (first["predictions"][0]["label"], others) == ("triangle", [first] * 6)
+    assert client.post("/invocations", json={"inputs": {"picture": [text]}}).status_code == 400
+    counted = client.get("/metrics").text
+    assert ('pacflow_images_total{label="triangle"} 7.0' in counted, "pacflow_model_version 1.0" in counted) == (
+        True,
+        True,
+    )
 
 
 @pytest.mark.services

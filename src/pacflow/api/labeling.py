@@ -44,6 +44,8 @@ def add_label_files(name: str, locations: list[str], request: SettingsDict) -> s
 def add_labels(name: str, listed: Sequence[Listed], origin: str) -> str:
     """All or none."""
     require_own_model(name)
+    if not listed:
+        raise UserError("No image has a label, so nothing was added.")
     history = label_history(open_store(), name)
     classes = spellings([*_classes(name), *(each.label or "" for each in history.current().values())])
     new = {class_key(file.label): file.label for file in listed if file.label and class_key(file.label) not in classes}

@@ -3,6 +3,7 @@
 import threading
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
+from typing import Literal
 
 from pacflow.config.request import SettingsDict, flatten, overlay, validate, without
 from pacflow.config.settings import POLICY
@@ -16,6 +17,8 @@ from pacflow.registry.versions import all_aliases, require_model
 from pacflow.runs.pairing import require_own_model
 from pacflow.store.home import open_store
 from pacflow.store.path import StorePath
+
+Format = Literal["safetensors", "torch", "onnx"]
 
 
 @dataclass(frozen=True)
@@ -72,11 +75,11 @@ def _own_store(name: str) -> StorePath:
     return open_store()
 
 
-def export(reference: str, folder: Path | None, with_onnx: bool) -> Path:
+def export(reference: str, folder: str | Path | None = None, format: Format = "safetensors") -> Path:
     from pacflow.models.export import export
 
-    folder = folder or Path(f"{registered_name(reference) or Path(reference).name}-export")
-    export(find_model(reference), folder, with_onnx)
+    folder = Path(folder or f"{registered_name(reference) or Path(reference).name}-export")
+    export(find_model(reference), folder, format)
     return folder
 
 

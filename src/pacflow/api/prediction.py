@@ -1,11 +1,13 @@
 """Labelling images with a model."""
 
+import io
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from pacflow.api.files import images_for, write_output
 from pacflow.config.request import model_name
+from pacflow.data.listing import Listed
 from pacflow.errors import UserError
 from pacflow.progress import Progress, silent
 from pacflow.registry.champions import champion
@@ -13,6 +15,8 @@ from pacflow.registry.lookup import find_model
 from pacflow.store.home import store_or_scratch
 
 if TYPE_CHECKING:
+    import pyarrow
+
     from pacflow.standalone.serving import ServedModel
 
 
@@ -37,6 +41,39 @@ def predict_to(
         raise UserError(f"No image could be read. {failed[0].path}: {failed[0].error}.")
     labeled = sum(bool(prediction.label) for prediction in predictions)
     return Counts(labeled, len(predictions) - len(failed) - labeled, len(failed))
+
+
+def embed(reference: str, listed: list[Listed], progress: Progress = silent) -> "pyarrow.Table":
+    """The features that the model's head sees. An unreadable image has its error instead."""
+    import pyarrow as pa
+
+    from pacflow.models.prediction import look_at, stacked
+
+    model, rows = find_model(reference), []
+    adapter = model.classifier().requires_grad_(False).adapter
+    with store_or_scratch() as store:
+        for seen in look_at(store, model, listed, progress):
+            features = iter(adapter(stacked(seen, model.spec.backbone.width)).numpy())
+            rows += [
+                (each.file.uri, each.image or None, None if each.error else next(features), each.error or None)
+                for each in seen
+            ]
+    kinds = {"path": pa.string(), "sha256": pa.string(), "features": pa.list_(pa.float32()), "error": pa.string()}
+    return pa.table(
+        [pa.array(column, kind) for column, kind in zip(zip(*rows, strict=True), kinds.values(), strict=True)],
+        list(kinds),
+    )
+
+
+def embed_to(reference: str, images: list[str], output: str, progress: Progress = silent) -> Counts:
+    import pyarrow.parquet as pq
+
+    table, buffer = embed(reference, images_for(images, output, reference), progress), io.BytesIO()
+    if (unreadable := table["features"].null_count) == len(table):
+        raise UserError(f"No image could be read. {table['path'][0]}: {table['error'][0]}.")
+    pq.write_table(table, buffer)
+    write_output(output, buffer.getvalue())
+    return Counts(len(table) - unreadable, 0, unreadable)
 
 
 def classify(name: str, content: bytes) -> list[tuple[str, float]]:

@@ -1,10 +1,15 @@
 """From a command's arguments, or a form's fields, to a request."""
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pacflow.config.auto import Sizes, left_open
+from pacflow.config.presets import resolve
 from pacflow.config.request import (
     SettingsDict,
+    fields,
+    flatten,
     is_location,
     nest,
     overlay,
@@ -14,9 +19,12 @@ from pacflow.config.request import (
     validate,
     validate_partly,
     with_locations,
+    without,
 )
+from pacflow.config.settings import LOCATIONS
 from pacflow.config.study import Study
 from pacflow.errors import UserError
+from pacflow.models.starting import gpus_here
 from pacflow.store.files import absolute, is_remote
 
 if TYPE_CHECKING:
@@ -33,6 +41,22 @@ def check_request(kind: str, request: SettingsDict) -> None:
         Study.parse(request).cells()
     else:
         (validate_partly if kind == "retrain" else validate)(request)
+
+
+def default_settings(preset: str) -> list[tuple[str, str, str]]:
+    """Each key, with its value and its description. A star marks the values that follow the images."""
+    request = {"preset": preset, "data": {"source": "any", "target": "any"}}
+    usual, other = (resolve(request, sizes, gpus_here())[0] for sizes in (Sizes(2000, 1000, 10), Sizes(50_000, 20, 2)))
+    values, others = (dict(flatten(without(each.model_dump(), *LOCATIONS))) for each in (usual, other))
+    starred = {key for key in values if values[key] != others[key]} | set(left_open(usual, request))
+
+    def shown(key: str, default: Any) -> str:
+        value = values.get(key, default)
+        return (
+            "" if value is None else f"{value if isinstance(value, str) else json.dumps(value)}{'*' * (key in starred)}"
+        )
+
+    return [(key, shown(key, field.default), field.description or "") for key, field in fields()]
 
 
 def build_study(file: Path, only: list[str], assignments: list[str]) -> SettingsDict:

@@ -98,6 +98,8 @@ def choose_batch(name: str, files: Confined, count: int, holdout: int, progress:
     """From the last run's unlabelled images. The batch is kept until it is saved."""
     store, reference = open_store(), f"models:/{name}@champion"
     snapshots = [layout.snapshot(store, version.tags.get(SNAPSHOT, "")) for version in newest_versions(name, 1)]
+    if not all(map(layout.is_whole, snapshots)):
+        raise UserError(f"{name} has had no run, so it has no images to choose from. Use 'pacflow suggest'.")
     uris = [after_move(entry.uri) for snapshot in snapshots for entry in Snapshot.load(snapshot).of("unlabeled")]
     if not (listed := [Listed(uri, 0, "", 0.0, None) for uri in uris if files.allows(uri)]):
         raise UserError(f"The images of {name} lie outside the folders that the page may read (pacflow ui --data).")
@@ -117,7 +119,6 @@ def save_batch(name: str, files: Confined, labels: dict[str, str]) -> None:
     shown = {image.path: image.sha256 for image in open_batch(name)[0]}
     for uri in labels:
         files.require(uri)
-    add_labels(
-        name, [Listed(uri, 0, "", 0.0, label, sha256=shown.get(uri, "")) for uri, label in labels.items()], "the page"
-    )
+    if listed := [Listed(uri, 0, "", 0.0, label, sha256=shown.get(uri, "")) for uri, label in labels.items()]:
+        add_labels(name, listed, "the page")
     ModelFolder(open_store(), name).to_label.delete()

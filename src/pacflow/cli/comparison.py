@@ -1,8 +1,9 @@
-"""The compare command's table."""
+"""The tables of compare and evaluate."""
 
 from rich.console import Console
 from rich.table import Table
 
+from pacflow.api.evaluation import Evaluation
 from pacflow.api.models import Versions
 from pacflow.api.servers import mlflow_address, mlflow_command
 from pacflow.api.text import HEADINGS, cells
@@ -18,3 +19,14 @@ def print_versions(versions: Versions) -> None:
     if command := mlflow_command():
         print(f"\nAfter '{command}':")
     print(f"{mlflow_address()}{versions.mlflow_path}")
+
+
+def print_evaluation(found: Evaluation) -> None:
+    print(*found.sentences(), sep="\n\n")
+    breakdowns = {"Class": [model.classes for model in found.models]}
+    breakdowns |= {column: [model.columns[column] for model in found.models] for column in found.models[0].columns}
+    for title, shares in breakdowns.items():
+        table = Table(title, "Images", *(model.model for model in found.models), box=None, pad_edge=False)
+        for value, share in shares[0].items():
+            table.add_row(value, f"{share.images:,}", *(f"{own[value].accuracy:.1%}" for own in shares))
+        Console(markup=False, emoji=False, highlight=False, width=200).print("", table)

@@ -5,10 +5,12 @@ import gc
 import os
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
-from pacflow.cli import cluster, labels, models, schedule, training, upkeep
+from pacflow.cli import analysis, cluster, labels, models, schedule, training, upkeep
+from pacflow.config.threads import THREAD_SETTINGS
 from pacflow.errors import RunError, UserError, explain
 
 app = typer.Typer(
@@ -18,13 +20,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in training, models, labels, cluster, upkeep:
+for group in training, models, analysis, labels, cluster, upkeep:
     app.add_typer(group.commands)
 app.add_typer(schedule.commands, name="schedule")
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"pacflow {version('pacflow')}")
+        raise typer.Exit
+
+
 @app.callback()
-def _before_any_command() -> None:
+def _before_any_command(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
     from pacflow.api.servers import be_impatient
 
     be_impatient()
@@ -32,9 +44,7 @@ def _before_any_command() -> None:
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
-    # PyTorch's threads otherwise spin while they wait, which slows training fiftyfold when another program is busy.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    os.environ.setdefault("GOMP_SPINCOUNT", "10000")  # but waking them for each small operation costs a third of a step
+    os.environ.update(THREAD_SETTINGS | os.environ)
     # Searching torch's and MLflow's objects for garbage, while they load and again at exit, takes a second or two.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)

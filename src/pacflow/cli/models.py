@@ -1,18 +1,20 @@
 """Commands on registered models."""
 
+import json
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
-from pacflow.cli.options import Assignments, Images, Model, Name, Output
+from pacflow.cli.options import AsJson, Assignments, Images, Model, Name, Output
 
 commands = Typer()
 
 
 class Format(StrEnum):
     safetensors = "safetensors"
+    torch = "torch"
     onnx = "onnx"
 
 
@@ -35,6 +37,45 @@ def predict(
     if counts.unreadable:
         notes.append(f"{counts.unreadable:,} could not be read: see the column 'error'.")
     console.print(*notes)
+
+
+@commands.command("import")
+def import_model(
+    file: Annotated[str, Argument(help="A state dict, a checkpoint, a timm folder or an MLflow model.")],
+    name: Annotated[str, Option(help="The name to register it under.")],
+    backbone: Annotated[str | None, Option(help="Its architecture, as timm or torchvision calls it.")] = None,
+    classes: Annotated[Path | None, Option(help="A file with one class a line, in the outputs' order.")] = None,
+    preprocessing: Annotated[Path | None, Option(help="timm's data config, as JSON.")] = None,
+    trust: Annotated[bool, Option("--trust", help="Load a file that runs code of its own.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Register a classifier that you already have, as it is."""
+    from pacflow.api.importing import import_model
+
+    found = import_model(file, name, backbone, classes, preprocessing, trust)
+    if as_json:
+        print(json.dumps(vars(found)))
+        return
+    role = "the champion" if found.champion else "the challenger ('pacflow promote' serves it)"
+    print(f"{found.model_uri} is {role}: {found.backbone}, with {len(found.classes):,} classes.")
+    print(f"Its preprocessing must be what it was trained with. {found.preprocessing}")
+
+
+@commands.command("list")
+def list_models(as_json: AsJson = False) -> None:
+    """List the registered names, each with its champion and challenger."""
+    from pacflow.api import models
+
+    found = models.list_models()
+    lines = [
+        f"{name}: {', '.join(f'{alias} {n}' for alias, n in sorted(own.items(), key=_champion_first))}"
+        for name, own in found.items()
+    ]
+    print(json.dumps({"models": found}) if as_json else "\n".join(lines) or "There are no models.")
+
+
+def _champion_first(alias: tuple[str, int]) -> bool:
+    return alias[0] != "champion"
 
 
 @commands.command()
@@ -91,12 +132,12 @@ def policy(name: Name, assignments: Assignments = None) -> None:
 def export(
     model: Model,
     output: Annotated[Path | None, Option("--output", "-o", help="A new folder (NAME-export).")] = None,
-    format: Annotated[Format, Option(help="onnx adds model.onnx to the weights.")] = Format.safetensors,
+    format: Annotated[Format, Option(help="torch adds a state dict, and onnx a model.onnx.")] = Format.safetensors,
 ) -> None:
     """Write a model's weights, labels and preprocessing to a folder."""
     from pacflow.api import models
 
-    print(models.export(model, output, format == Format.onnx))
+    print(models.export(model, output, format.value))
 
 
 @commands.command()

@@ -98,12 +98,15 @@ def check(request: dict[str, Any], as_json: options.AsJson = False) -> None:
 
 
 @commands.command()
-def settings() -> None:
-    """List the settings that --set and config files take."""
-    from pacflow.config.request import fields
+def settings(preset: Annotated[str, Option(help="Whose defaults to show: auto, fast or paper.")] = "auto") -> None:
+    """List the settings that --set and config files take, with their defaults on this machine.
 
-    for key, field in fields():
-        print(f"{key:30} {field.description}")
+    Those marked * also follow the images, and are shown for 2,000 of them in 10 classes.
+    """
+    from pacflow.api.requests import default_settings
+
+    for key, value, description in default_settings(preset):
+        print(f"{key:36} {value:12} {description}")
 
 
 def _run(kind: "Kind", request: dict[str, Any], runner: Runner, image: str | None, as_json: bool) -> None:

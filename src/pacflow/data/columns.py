@@ -34,6 +34,7 @@ class Row(NamedTuple):
     label: str | None
     group: str = ""
     sha256: str = ""  # of the picture that the row was written about
+    others: tuple[tuple[str, str], ...] = ()  # its further cells, by their columns' names
 
 
 @dataclass(frozen=True)
@@ -97,9 +98,22 @@ def rows_of(table: Table, name: str, given: Columns) -> list[Row]:
         raise UserError(f"{name}, line {line}: the path is empty. Fill it in or remove the row.")
     groups = blank if group is None or group == label else list(map(whole_number, values[group]))
     hashes = values[keys.index("sha256")] if "sha256" in keys else blank
+    further = [
+        k for k, key in enumerate(keys) if key and k not in (path, label) and (key not in _NO_LABELS or k == group)
+    ]
+    further = [k for k in further if table.columns[k] not in set(labels) and list(values[k]) != labels]
     return [
-        Row(record.line, file.replace("\\", "/"), text or None, *more)
-        for record, file, text, *more in zip(table.records, values[path], labels, groups, hashes, strict=True)
+        Row(
+            line,
+            file.replace("\\", "/"),
+            text or None,
+            own,
+            sha256,
+            tuple((table.columns[k], cells[k]) for k in further),
+        )
+        for (line, cells), file, text, own, sha256 in zip(
+            table.records, values[path], labels, groups, hashes, strict=True
+        )
     ]
 
 

@@ -39,6 +39,7 @@ class Listing:
     tables: list[str] = field(default_factory=list)  # the label files that were read
     is_list: bool = False
     notices: list[str] = field(default_factory=list)
+    cells: dict[str, dict[str, str]] = field(default_factory=dict)  # by URI, those of a table's further columns
 
 
 def list_images(
@@ -96,8 +97,9 @@ class _Lister:
                 f"{uri}, line {rows[0].line}: {rows[0].path} is not in {root or uri.rpartition('/')[0]}, below it or "
                 "above it. Name the folder of the images with --set data.root=DIR."
             )
-        pairs = zip(found, rows, strict=True)
-        return Listing([Listed(*file, row.label, row.group, row.sha256) for file, row in pairs], [uri], is_list)
+        pairs = list(zip(found, rows, strict=True))
+        listed = [Listed(*file, row.label, row.group, row.sha256) for file, row in pairs]
+        return Listing(listed, [uri], is_list, cells={file.uri: dict(row.others) for file, row in pairs if row.others})
 
     def _of_folder(self, folder: str) -> Listing:
         found = self.files.walk(folder)
@@ -132,9 +134,10 @@ class _Lister:
         return self._own_splits(folder, Listing(listed), [split for _, split in found])
 
     def _of_tables(self, folder: str, tables: list[str]) -> Listing:
-        parts = [(self._of_table(uri).images, split_of(uri[len(folder) :])) for uri in tables]
-        listing = Listing([file for images, _ in parts for file in images], tables)
-        return self._own_splits(folder, listing, [split for images, split in parts for _ in images])
+        parts = [(self._of_table(uri), split_of(uri[len(folder) :])) for uri in tables]
+        listing = Listing([file for part, _ in parts for file in part.images], tables)
+        listing.cells = {uri: cells for part, _ in parts for uri, cells in part.cells.items()}
+        return self._own_splits(folder, listing, [split for part, split in parts for _ in part.images])
 
     def _own_splits(self, folder: str, listing: Listing, splits: list[str | None]) -> Listing:
         present = {split for split, file in zip(splits, listing.images, strict=True) if file.label}

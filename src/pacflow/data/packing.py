@@ -64,7 +64,12 @@ def read_images(
                 levels = deep_levels(content) if measure else None
                 if is_known(image) or (levels and not decoding.intensity_range):
                     return Read(file, image, levels=levels)
-                return Read(file, image, decode(content, decoding.side, decoding.range_in(domain)), levels=levels)
+                return Read(
+                    file,
+                    image,
+                    decode(content, decoding.side, decoding.range_in(domain), decoding.resize),
+                    levels=levels,
+                )
         except DecodeError as error:
             return Read(file, error=str(error), levels=levels)
         except OSError as error:

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import fields
 from functools import reduce
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -140,10 +140,11 @@ class Decoding(NamedTuple):
 
     side: int
     intensity_range: Sequence[float] | None = ()
+    resize: dict[str, Any] | None = None
 
     @classmethod
     def of(cls, spec: BackboneSpec) -> Self:
-        return cls(spec.stored_size, spec.intensity_range)
+        return cls(spec.stored_size, spec.intensity_range, spec.resize)
 
     @classmethod
     def for_run(cls, settings: Settings) -> Self:
@@ -158,7 +159,7 @@ def pixel_shards(store: StorePath, decoding: Decoding) -> Shards:
 
 
 def pixel_folder(store: StorePath, decoding: Decoding) -> StorePath:
-    return layout.pixels(store) / (content_key(*decoding) if decoding.intensity_range else f"{decoding.side}px")
+    return layout.pixels(store) / (content_key(*decoding) if any(decoding[1:]) else f"{decoding.side}px")
 
 
 def feature_folder(store: StorePath, spec: BackboneSpec, view: str, augment: AugmentSettings) -> StorePath:

@@ -97,6 +97,7 @@ def decide(evidence: Evidence, settings: GateSettings) -> Decision:
 
     proven, check = outweighs(fixed, broken, significance), evidence.cross_check
     is_borne_out = outweighs(check.fixed, check.broken, significance) and not check.conflicts
+    is_borne_out |= _outdoes_unadapted(evidence)
     doubt = _doubtful_labels(evidence)
     estimate = None if doubt else _higher_estimate(evidence)  # wrong labels can raise an estimate
     # Wrong labels reach the holdout too, and there favour the model that learnt them. Older labels cannot do that.
@@ -129,6 +130,14 @@ def _learnt(evidence: Evidence) -> str | None:
     if fixed - broken < _FEWEST_CORRECTIONS:
         return None
     return f"It has learnt {len(new):,} new labels, and is right on {fixed} where the champion is wrong."
+
+
+def _outdoes_unadapted(evidence: Evidence) -> bool:
+    """A champion that has had no target label, such as an imported one, may be sure and wrong on most of them."""
+    labeled = evidence.labeled
+    if not len(labeled) or labeled.is_old.any() or evidence.corrected or evidence.cross_check.conflicts:
+        return False
+    return bool(evidence.estimated_low > (labeled.champion == labeled.labels).mean())
 
 
 def _higher_estimate(evidence: Evidence) -> str | None:

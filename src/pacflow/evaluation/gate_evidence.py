@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +15,6 @@ from pacflow.data.snapshot import Entry, Snapshot, sample_entries
 from pacflow.evaluation.comparison import clean_sets
 from pacflow.evaluation.gate import Answers, CrossCheck, Evidence
 from pacflow.evaluation.ridge import centred, left_out_scores, scores_for
-from pacflow.evaluation.worse_classes import Drop
 from pacflow.models.inference import Inference
 from pacflow.store.path import StorePath
 
@@ -55,10 +55,12 @@ class Rivals:
             corrected=sum(entry.image in learnt for entry in compress(labeled, ~answers.is_old)),
         )
 
-    def worse_classes(self) -> list[Drop]:
+    def on_scored_images(self) -> dict[str, Any]:
         """For the report. This reads test labels, so no decision may rest on it."""
         scored = [entry for entries in clean_sets(self.now).values() for entry in entries] + self.now.of("holdout")
-        return self._answers(readable(self.store, self.champion, scored, _UNLABELED_IMAGES)).worse_classes()
+        found = self._answers(readable(self.store, self.champion, scored, _UNLABELED_IMAGES))
+        right = {side: int((getattr(found, side) == found.labels).sum()) for side in ("champion", "challenger")}
+        return {"worse_classes": found.worse_classes(), "scored": {"images": len(found), **right}}
 
     @cached_property
     def _old_names(self) -> list[str]:

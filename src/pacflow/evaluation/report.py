@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from pacflow.data.shards import Shards
 from pacflow.evaluation import figures
+from pacflow.evaluation.pages import template
 from pacflow.evaluation.summary import CANDIDATE_TITLES, SET_TITLES
 from pacflow.evaluation.thumbnails import thumbnail
 from pacflow.evaluation.verdict import verdict
@@ -35,13 +34,7 @@ def render(content: ReportContent, pixels: Shards) -> str:
     classes, chosen = evaluation["classes"], evaluation["choice"]["model"]
     scores = evaluation["sets"].get(evaluation["headline"])
     pairs = analysis["stages"]["adapted"]["pairs"]
-    environment = Environment(
-        loader=PackageLoader("pacflow.evaluation", "."), autoescape=True, undefined=StrictUndefined
-    )
-    environment.filters["percent"] = lambda value: "—" if value is None else f"{value:.1%}"
-    environment.filters["figure"] = lambda value: "—" if value is None else f"{value:,.{3 if abs(value) < 10 else 1}f}"
-    environment.filters["count"] = "{:,}".format
-    return environment.get_template("report.html.jinja").render(
+    return template("report").render(
         **vars(content),
         verdict=verdict(evaluation, content.gate),
         titles=SET_TITLES | CANDIDATE_TITLES,

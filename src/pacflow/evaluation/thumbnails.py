@@ -19,4 +19,4 @@ def thumbnail(pixels: np.ndarray, side: int | None = None) -> bytes:
 def thumbnail_of_file(content: bytes) -> bytes:
     """In the image's own proportions, and with its own contrast."""
     low, high = deep_levels(content) or (0, 0)
-    return thumbnail(decode(content, _SIDE, (low, high) if low < high else (), ImageOps.contain))
+    return thumbnail(decode(content, _SIDE, (low, high) if low < high else (), fit=ImageOps.contain))

@@ -33,6 +33,10 @@ def verdict(evaluation: dict[str, Any], gate: dict[str, Any] | None = None) -> V
     if gate is None:
         return Verdict(headline, warnings, evidence)
     warnings = _worse(gate["worse_classes"], f"version {gate['against']}") + warnings
+    if (scored := gate["scored"]) and scored["images"] >= FEWEST_MEASURED:
+        old, new = (scored[side] / scored["images"] for side in ("champion", "challenger"))
+        same = f"On the same {scored['images']:,} images, version {gate['against']} is right on {old:.1%}"
+        warnings.insert(0, f"{same} and the new one on {new:.1%}.")
     if gate["is_champion"]:
         return Verdict(headline, warnings, evidence)
     about = evidence if headline.startswith("Adaptation") else f"{headline}. {evidence}"

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from pacflow.config.threads import THREAD_SETTINGS
 from pacflow.errors import RunError
 from pacflow.runs.ownership import owning
 from pacflow.runs.record import Ending, RunRecord
@@ -44,13 +45,17 @@ def run_owned(run: RunRecord, watch: Watch = lambda run: None, image: str = "") 
 
 def _execute(run: RunRecord, watch: Watch, image: str) -> None:
     log_file(run).parent.mkdir(parents=True, exist_ok=True)
-    environment = patient_environment() | {
-        "PACFLOW_HOME": str(home()),
-        "PACFLOW_STORE": run.store.uri,
-        "PYTHONSAFEPATH": "1",  # a file in the user's folder must not shadow a module
-        "PYTHONUNBUFFERED": "1",
-        "PYTHONUTF8": "1",
-    }
+    environment = (
+        THREAD_SETTINGS
+        | patient_environment()
+        | {
+            "PACFLOW_HOME": str(home()),
+            "PACFLOW_STORE": run.store.uri,
+            "PYTHONSAFEPATH": "1",  # a file in the user's folder must not shadow a module
+            "PYTHONUNBUFFERED": "1",
+            "PYTHONUTF8": "1",
+        }
+    )
     with tempfile.TemporaryDirectory(prefix="pacflow-") as scratch, log_file(run).open("wb") as output:
         runner = subprocess.Popen(
             [sys.executable, "-m", "pacflow.launch.local_runner", run.place.uri, scratch, image],

@@ -10,11 +10,13 @@ from pacflow.errors import RunError, UserError
 from pacflow.models.stored import StoredModel
 from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, SPEC_FILE, ModelSpec
 
-ONNX_FILE = "model.onnx"
+ONNX_FILE, STATE_DICT_FILE = "model.onnx", "state_dict.safetensors"
 _TOLERANCE = 1e-3
 
 
-def export(model: StoredModel, folder: Path, with_onnx: bool) -> None:
+def export(model: StoredModel, folder: Path, format: str) -> None:
+    if format == "torch" and not model.spec.head_name:
+        raise UserError("Only an imported model has a state dict for your own code. Export this one as onnx.")
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} exists already. Name a new folder with --output.")
     folder.parent.mkdir(parents=True, exist_ok=True)
@@ -25,22 +27,37 @@ def export(model: StoredModel, folder: Path, with_onnx: bool) -> None:
         (draft / "preprocessing.json").write_text(json.dumps(_preprocessing(model.spec), indent=2))
         shutil.copyfile(model.classifier_file.fetch(), draft / CLASSIFIER_FILE)
         shutil.copyfile(model.backbone_file.fetch(), draft / BACKBONE_FILE)
-        if with_onnx:
+        if format == "torch":
+            _write_state_dict(model, draft / STATE_DICT_FILE)
+        if format == "onnx":
             _write_onnx(model, draft / ONNX_FILE)
         draft.replace(folder)
 
 
 def _preprocessing(spec: ModelSpec) -> dict[str, object]:
     backbone = spec.backbone
+    own = backbone.resize or {"side": backbone.stored_size, "crop_mode": "squash", "interpolation": "bilinear"}
+    side = own["side"]
+    sides = {"width": side, "height": side} if own["crop_mode"] == "squash" else {"shorter_side": side}
     return {
         "decode": "upright by EXIF, transparency on white, RGB",
         "over_8_bits": {"black_and_white": backbone.intensity_range[:2]} if backbone.intensity_range else None,
-        "resize": {"width": backbone.stored_size, "height": backbone.stored_size, "filter": "bilinear"},
+        "jpeg_draft": None if backbone.resize else [side, side],  # for Pillow's Image.draft, before all else
+        "resize": sides | {"filter": own["interpolation"]},
         "centre_crop": backbone.image_size,
         "onnx_input": "float32 [batch, 3, height, width] from 0 to 255; the graph normalises it",
         "mean": backbone.mean,
         "std": backbone.std,
     }
+
+
+def _write_state_dict(model: StoredModel, file: Path) -> None:
+    from safetensors.torch import load, save_file
+
+    head = {
+        key.replace("head", model.spec.head_name, 1): value for key, value in load(model.classifier_file.read()).items()
+    }
+    save_file(load(model.backbone_file.read()) | head, file)
 
 
 def _write_onnx(model: StoredModel, file: Path) -> None:

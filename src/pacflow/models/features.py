@@ -52,13 +52,16 @@ class FeatureCache:
             return torch.empty(0, self.spec.width)
         shards = self.shards(view, augment)
         missing = shards.missing(images)
+        if not missing:
+            return torch.from_numpy(shards.take(images))
+        pixels = pixels or pixel_shards(self._store, Decoding.of(self.spec)).take  # as they are now: more may have come
         # On a CPU, small batches keep the activations in its caches.
         size = 128 if self.device.type == "cuda" else max(1, min(256, 4 * 224**2 // self.spec.image_size**2))
         for start in range(0, len(missing), _SHARD_IMAGES):
             shard, computed = missing[start : start + _SHARD_IMAGES], []
             for offset in range(0, len(shard), size):
                 batch = shard[offset : offset + size]
-                computed.append(self._compute(batch, (pixels or self._pixels.take)(batch), view, augment))
+                computed.append(self._compute(batch, pixels(batch), view, augment))
                 activity = "looking at images" if view == "plain" else f"looking at {view} views"
                 self._progress(activity, start + offset + len(batch), len(missing))
             shards.append(shard, list(torch.cat(computed).cpu().numpy()))
@@ -72,10 +75,6 @@ class FeatureCache:
         backbone = self._backbone
         with mixed_precision(self.device):
             return backbone(views.flatten(end_dim=-4)).float().unflatten(0, views.shape[:-3])
-
-    @cached_property
-    def _pixels(self) -> Shards:
-        return pixel_shards(self._store, Decoding.of(self.spec))
 
     @cached_property
     def _backbone(self) -> nn.Module:

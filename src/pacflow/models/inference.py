@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from pacflow.models.features import FeatureCache, Pixels
+from pacflow.models.features import FeatureCache
 from pacflow.models.stored import StoredModel
 from pacflow.progress import Progress, silent
 from pacflow.store.path import StorePath
@@ -23,5 +23,5 @@ class Inference:
         return self._classifier.adapter(self.cache.features(images)).numpy()
 
     @torch.inference_mode()
-    def probabilities(self, images: Sequence[str], pixels: Pixels | None = None) -> np.ndarray:
-        return self._classifier(self.cache.features(images, pixels=pixels)).softmax(dim=1).numpy()
+    def probabilities(self, images: Sequence[str]) -> np.ndarray:
+        return self._classifier(self.cache.features(images)).softmax(dim=1).numpy()

@@ -7,7 +7,16 @@ from pathlib import Path
 
 from pacflow.errors import UserError
 from pacflow.models.stored import StoredModel
-from pacflow.registry.versions import CHAMPION, MODEL_FOLDER, no_such_model
+from pacflow.registry.versions import (
+    CHAMPION,
+    MODEL_FOLDER,
+    Version,
+    aliases,
+    find_version,
+    is_ours,
+    newest_versions,
+    no_such_model,
+)
 from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, SPEC_FILE, ModelSpec
 from pacflow.store.home import downloads, open_path
 from pacflow.store.path import content_key
@@ -33,6 +42,15 @@ def registered_name(reference: str) -> str | None:
     if reference.startswith("models:/"):
         return reference.removeprefix("models:/").partition("/")[0].partition("@")[0]
     return None if "/" in reference or _open(Path(reference)) else reference
+
+
+def registered_version(reference: str) -> Version | None:
+    if not (name := registered_name(reference)) or not is_ours(name):
+        return None
+    which = reference.removeprefix("models:/").removeprefix(name)[1:] or CHAMPION
+    if which.lower() == "latest":
+        return newest_versions(name, 1)[0]
+    return find_version(name, int(which) if which.isdecimal() else aliases(name)[which])
 
 
 def _open(folder: Path) -> StoredModel | None:

@@ -1,13 +1,15 @@
-"""A scoring server that speaks MLflow's protocol, within limits that bound its memory."""
+"""A scoring server. It speaks MLflow's protocol, and also takes image files as they are."""
 
 import asyncio
 import base64
+import binascii
 import io
 import re
-import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,63 +18,78 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 from mlflow.exceptions import MlflowException
 from mlflow.pyfunc.scoring_server import invocations
-from PIL import Image
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from python_multipart import parse_form
 
 from pacflow.registry.following import ChampionModel
-from pacflow.standalone.decode import FORMATS
-from pacflow.standalone.intensity import is_deep_colour, tiff_values
+from pacflow.registry.request_limits import REQUESTS, Bodies, Queues, Refusal
 
-BODY_BYTES, IMAGES = 32 * 2**20, 256
-IMAGE_PIXELS, JPEG_PIXELS, REQUEST_PIXELS = 36_000_000, 64_000_000, 1_000_000_000  # a JPEG is decoded smaller
-_ALL_BODIES_BYTES, _REQUESTS = 96 * 2**20, 64
-# Large images have a queue of their own, so that ordinary requests never wait behind them.
-_LARGE_PIXELS, _LARGE_WAITING, _ORDINARY_AT_ONCE = 4_000_000, 4, 4
-_JPEG, _JPEG_SHARE = ("JPEG", "MPO"), 1 / 4
-_UPLOAD_SECONDS = 60
 _BASE64 = re.compile(rb"[A-Za-z0-9+/\s]+={0,2}\s*")
+_RAW = ("image/", "application/octet-stream")
 
 
-class Refusal(BaseException):  # MLflow would turn an Exception into a complaint about the input's schema
-    def __init__(self, status: int, message: str) -> None:
-        self.status, self.message = status, message
+class _Metrics:
+    def __init__(self, served_model: ChampionModel) -> None:
+        self.registry = registry = CollectorRegistry()
+        self.requests = Counter("pacflow_requests", "Requests to label images.", ["status"], registry=registry)
+        self.seconds = Histogram("pacflow_request_seconds", "Their duration.", registry=registry)
+        self.images = Counter(
+            "pacflow_images", "Images, by their label; none if unreadable.", ["label"], registry=registry
+        )
+        tenths = [tenth / 10 for tenth in range(1, 11)]
+        self.confidence = Histogram("pacflow_confidence", "Of those labels.", buckets=tenths, registry=registry)
+        version = Gauge("pacflow_model_version", "The version that is served.", registry=registry)
+        version.set_function(lambda: served_model.loaded.number)
 
 
-def _busy() -> Refusal:
-    return Refusal(503, "The server is busy. Try again shortly.")
-
-
-class _Queues:
-    def __init__(self) -> None:
-        # Fixed threads, since the allocator keeps what each thread has used.
-        self._ordinary, self._large = ThreadPoolExecutor(_ORDINARY_AT_ONCE), ThreadPoolExecutor(1)
-        self._places = threading.Semaphore(_LARGE_WAITING)
-
-    def predict(self, model: Any, images: list[bytes]) -> Any:
-        table = pd.DataFrame({"image": images})
-        if _largest_image(images) <= _LARGE_PIXELS:
-            return self._ordinary.submit(model.predict, table).result()
-        if not self._places.acquire(blocking=False):
-            raise _busy()
-        try:
-            return self._large.submit(model.predict, table).result()
-        finally:
-            self._places.release()
-
-
-class _Limited:
+@dataclass
+class _Scorer:
     """Stands in for the model, where MLflow has parsed the request and nothing has been decoded."""
 
-    def __init__(self, model: Any, queues: _Queues) -> None:
-        self.metadata, self._model, self._queues = model.metadata, model, queues
+    model: Any
+    queues: Queues
+    metrics: _Metrics
 
-    def predict(self, table: Any) -> Any:
-        return self._queues.predict(self._model, list(_images(table)))
+    @property
+    def metadata(self) -> Any:
+        return self.model.metadata
+
+    def predict(self, data: Any) -> pd.DataFrame:
+        table = self.queues.predict(self.model, list(_images(data)))
+        for label, confidence in zip(table["label"], table["confidence"], strict=True):
+            self.metrics.images.labels(label or "").inc()
+            if label:
+                self.metrics.confidence.observe(confidence)
+        return table
+
+    def answer(self, body: bytes, kind: str) -> Response:
+        if kind.startswith((*_RAW, "multipart/form-data")):
+            table = self.predict([body] if kind.startswith(_RAW) else _uploads(body, kind))
+            return JSONResponse({"predictions": table.to_dict("records")})
+        found = invocations(body, kind, self, self.metadata.get_input_schema())
+        return Response(found.response, found.status, media_type=found.mimetype)
+
+
+def _uploads(body: bytes, kind: str) -> list[bytes]:
+    files: list[Any] = []
+    with suppress(ValueError):
+        parse_form({"Content-Type": kind.encode()}, io.BytesIO(body), None, files.append)
+    if not files:
+        raise Refusal(400, "The form holds no file.")
+    contents = []
+    for file in files:
+        with file.file_object as stream:
+            stream.seek(0)
+            contents.append(stream.read())
+    return contents
 
 
 def _images(data: Any) -> Iterator[bytes]:
     """MLflow takes tables, columns, rows and bare lists, and undoes base64 only in tables."""
     if isinstance(data, bytes):
-        yield base64.b64decode(data) if _BASE64.fullmatch(data) else data
+        with suppress(binascii.Error):
+            data = base64.b64decode(data) if _BASE64.fullmatch(data) else data
+        yield data
     elif isinstance(data, str):
         yield from _images(data.encode())
     elif isinstance(data, dict | pd.DataFrame) and "image" in data:
@@ -86,78 +103,37 @@ def _images(data: Any) -> Iterator[bytes]:
         raise Refusal(400, "Give each image in base64, under the name 'image'.")
 
 
-def _largest_image(images: list[bytes]) -> float:
-    """In pixels to decode, by the headers alone."""
-    if len(images) > IMAGES:
-        raise Refusal(413, f"The request has {len(images):,} images. The limit is {IMAGES}.")
-    sizes = [_header(image) for image in images]
-    for number, (pixels, is_jpeg) in enumerate(sizes, start=1):
-        if pixels > (limit := JPEG_PIXELS if is_jpeg else IMAGE_PIXELS):
-            raise Refusal(413, f"Image {number} is over the limit of {limit:,} pixels. Send a smaller copy.")
-    if sum(pixels for pixels, _ in sizes) > REQUEST_PIXELS:
-        raise Refusal(413, f"The images are together over the limit of {REQUEST_PIXELS:,} pixels. Send fewer at once.")
-    return max((pixels * (_JPEG_SHARE if is_jpeg else 1) for pixels, is_jpeg in sizes), default=0)
-
-
-def _header(content: bytes) -> tuple[float, bool]:
-    try:
-        with Image.open(io.BytesIO(content), formats=FORMATS) as image:
-            # Colour in 16 bits is scaled in floats, three to a pixel.
-            return image.width * image.height * (2 if is_deep_colour(image, content) else 1), image.format in _JPEG
-    except Image.DecompressionBombError:
-        return float("inf"), False
-    except Exception:  # the model tells what is wrong with it, in that image's row
-        return tiff_values(content), False
-
-
 def scoring_app(served_model: ChampionModel) -> FastAPI:
-    app, queues, threads = FastAPI(openapi_url=None), _Queues(), ThreadPoolExecutor(_REQUESTS)
-    bodies: dict[int, bytearray] = {}
-
-    @contextmanager
-    def admitted(request: Request) -> Iterator[bytearray]:
-        if len(bodies) >= _REQUESTS:
-            raise _busy()
-        try:
-            yield bodies.setdefault(id(request), bytearray())
-        finally:
-            del bodies[id(request)]
-
-    async def receive(request: Request, body: bytearray) -> None:
-        too_long = Refusal(413, f"The request is over the limit of {BODY_BYTES // 2**20} MiB.")
-        if int(request.headers.get("content-length", 0)) > BODY_BYTES:
-            raise too_long
-        try:
-            async with asyncio.timeout(_UPLOAD_SECONDS):
-                async for chunk in request.stream():
-                    body += chunk
-                    if len(body) > BODY_BYTES:
-                        raise too_long
-                    if len(body) > 2**20 and sum(map(len, bodies.values())) > _ALL_BODIES_BYTES:
-                        raise _busy()
-        except TimeoutError:
-            raise Refusal(408, f"The request took over {_UPLOAD_SECONDS} seconds to arrive.") from None
+    app, threads = FastAPI(openapi_url=None), ThreadPoolExecutor(REQUESTS)
+    bodies, queues, metrics = Bodies(), Queues(), _Metrics(served_model)
 
     @app.get("/ping")
     @app.get("/health")
     async def health() -> dict[str, Any]:
         return {"name": served_model.name, "version": served_model.loaded.number}
 
+    @app.get("/metrics")
+    async def measured() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
     @app.post("/invocations")
     async def score(request: Request) -> Response:
-        (number, _, model), kind = served_model.loaded, request.headers.get("content-type", "")
+        (number, _, model), began = served_model.loaded, time.perf_counter()
         try:
-            with admitted(request) as body:
-                await receive(request, body)
-                arguments = bytes(body), kind, _Limited(model, queues), model.metadata.get_input_schema()
-                answer = await asyncio.wrap_future(threads.submit(invocations, *arguments))
+            with bodies.place_for(request):
+                arguments = await bodies.receive(request), request.headers.get("content-type", "")
+                answer = await asyncio.wrap_future(threads.submit(_Scorer(model, queues, metrics).answer, *arguments))
         except Refusal as refusal:
-            code, headers = (
-                ("TEMPORARILY_UNAVAILABLE", {"Retry-After": "1"}) if refusal.status == 503 else ("BAD_REQUEST", {})
+            is_busy = refusal.status == 503
+            error = {"error_code": "TEMPORARILY_UNAVAILABLE" if is_busy else "BAD_REQUEST", "message": refusal.message}
+            answer = JSONResponse(error, refusal.status, {"Retry-After": "1"} if is_busy else None)
+        except MlflowException as failure:
+            answer = Response(
+                failure.serialize_as_json(), failure.get_http_status_code(), media_type="application/json"
             )
-            return JSONResponse({"error_code": code, "message": refusal.message}, refusal.status, headers)
-        except MlflowException as error:
-            return Response(error.serialize_as_json(), error.get_http_status_code(), media_type="application/json")
-        return Response(answer.response, answer.status, {"Model-Version": str(number)}, answer.mimetype)
+        answer.headers["Model-Version"] = str(number)
+        metrics.requests.labels(answer.status_code).inc()
+        metrics.seconds.observe(time.perf_counter() - began)
+        return answer
 
     return app

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from .spec import THREE_STAGES, BackboneSpec
 
+TORCHVISION = "torchvision/"
+
 
 def build_architecture(architecture: str, image_size: int, **loading: Any) -> nn.Module:
     """The network without its classifier. `loading` holds timm's arguments for fetching weights."""
@@ -36,6 +38,18 @@ def build_architecture(architecture: str, image_size: int, **loading: Any) -> nn
     return network
 
 
+def build_whole(architecture: str, image_size: int, channels: int, classes: int) -> nn.Module:
+    """With its own classifier, as a user's training script would build it."""
+    import timm
+    import torchvision
+
+    if architecture.startswith(TORCHVISION):
+        return torchvision.models.get_model(architecture.removeprefix(TORCHVISION), num_classes=classes)
+    defaults = timm.models.get_pretrained_cfg(architecture)
+    options: dict[str, Any] = {"img_size": image_size} if defaults and defaults.fixed_input_size else {}
+    return timm.create_model(architecture, num_classes=classes, in_chans=channels, **options)
+
+
 def _convnet() -> nn.Module:
     """Three convolutions: enough for icons and digits, and quick to train from random weights on a CPU."""
     layers: list[nn.Module] = []
@@ -50,11 +64,16 @@ class Backbone(nn.Module):
 
     def __init__(self, spec: BackboneSpec, weights: Path) -> None:
         super().__init__()
-        self.network: Any = build_architecture(spec.architecture, spec.image_size)
+        self.network: Any
+        if spec.head_module:
+            self.network = build_whole(spec.architecture, spec.image_size, len(spec.mean), 2)
+            self.network.set_submodule(spec.head_module, nn.Identity())
+        else:
+            self.network = build_architecture(spec.architecture, spec.image_size)
         self.layers, self.bf16 = spec.layers, spec.bf16 and torch.cpu._is_avx512_bf16_supported()
         self.network.load_state_dict(load_file(weights))
-        self.register_buffer("mean", 255 * torch.tensor(spec.mean).view(3, 1, 1), persistent=False)
-        self.register_buffer("std", 255 * torch.tensor(spec.std).view(3, 1, 1), persistent=False)
+        self.register_buffer("mean", 255 * torch.tensor(spec.mean).view(-1, 1, 1), persistent=False)
+        self.register_buffer("std", 255 * torch.tensor(spec.std).view(-1, 1, 1), persistent=False)
 
     def forward(self, images: Tensor) -> Tensor:
         """[B, 3, H, W] with values from 0 to 255 -> [B, width]."""
@@ -64,6 +83,8 @@ class Backbone(nn.Module):
             return self._features(self.normalize(images)).float()
 
     def normalize(self, images: Tensor) -> Tensor:
+        if len(self.mean) == 1:  # grey, as Pillow converts it
+            images = (0.299 * images[:, :1] + 0.587 * images[:, 1:2] + 0.114 * images[:, 2:]).round()
         return ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
 
     def _features(self, inputs: Tensor) -> Tensor:

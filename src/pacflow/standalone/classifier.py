@@ -1,5 +1,7 @@
 """From a backbone's features to classes."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -48,12 +50,16 @@ class Head(nn.Module):
 
 class Classifier(nn.Module):
     prototypes: Tensor | None
+    head: Any
 
     def __init__(self, spec: ModelSpec) -> None:
         super().__init__()
         width = spec.adapted_width
         self.adapter = Adapter(spec.backbone.width, width, spec.adapter_width) if spec.adapter_width else nn.Identity()
-        self.head = Head(width, spec.head_width, len(spec.classes), spec.temperature)
+        classes = len(spec.classes)
+        self.head = (
+            nn.Linear(width, classes) if spec.head_name else Head(width, spec.head_width, classes, spec.temperature)
+        )
         self.register_buffer("prototypes", torch.zeros(len(spec.classes), width) if spec.has_prototypes else None)
 
     def forward(self, features: Tensor) -> Tensor:

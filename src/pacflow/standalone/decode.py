@@ -28,20 +28,35 @@ def decode(
     content: bytes,
     side: int,
     intensity_range: Sequence[float] | None = (),
+    resize: dict[str, Any] | None = None,
     fit: Callable[..., Image.Image] = Image.Image.resize,
 ) -> np.ndarray:
     """The upright image as uint8 [side, side, 3]. Models see it squeezed to that square.
 
-    `intensity_range` is the model's. Those stored in format 1 have None.
+    `intensity_range` and `resize` are the model's. Those stored in format 1 have no range at all.
     """
     with _explained(content):
         if intensity_range is not None and (values := deep_values(content, MAX_PIXELS)) is not None:
             image = to_eight_bits(values, intensity_range)
         else:
             image = Image.open(io.BytesIO(content), formats=FORMATS)
-            image.draft("RGB", (side, side))  # a large JPEG decodes several times faster at a fraction of its size
+            if not resize:
+                image.draft("RGB", (side, side))  # a large JPEG decodes several times faster at a fraction of its size
             ImageOps.exif_transpose(image, in_place=True)
+        if resize:
+            return np.asarray(_resized_and_cropped(_to_rgb(image), side, **resize))
         return np.asarray(fit(_to_rgb(image), (side, side), Image.Resampling.BILINEAR))
+
+
+def _resized_and_cropped(image: Image.Image, crop: int, side: int, crop_mode: str, interpolation: str) -> Image.Image:
+    """To the pixel as torchvision's Resize and CenterCrop do it."""
+    width, height = (side if crop_mode == "squash" else int(side * length / min(image.size)) for length in image.size)
+    if width * height > MAX_PIXELS // 8:
+        raise ValueError("it is too long and thin")
+    left, top = round((width - crop) / 2), round((height - crop) / 2)
+    return image.resize((width, height), Image.Resampling[interpolation.upper()]).crop(
+        (left, top, left + crop, top + crop)
+    )
 
 
 def deep_levels(content: bytes) -> tuple[float, float] | None:

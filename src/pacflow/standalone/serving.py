@@ -39,7 +39,9 @@ class ServedModel:
         pixels, backbone = {}, self.spec.backbone
         for position, content in enumerate(contents):
             try:
-                pixels[position] = torch.tensor(decode(content, backbone.stored_size, backbone.intensity_range))
+                pixels[position] = torch.tensor(
+                    decode(content, backbone.stored_size, backbone.intensity_range, backbone.resize)
+                )
             except DecodeError as error:
                 rows[position] = (None, None, None, str(error))
         if pixels:

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass
-from typing import Self
+from typing import Any, Self
 
 FORMAT = 2
 SPEC_FILE = "model.json"
@@ -25,6 +25,8 @@ class BackboneSpec:
     bf16: bool = False  # on a CPU that has it
     # Black and white in images of over 8 bits, then perhaps the source's own. Empty if it has seen no such image.
     intensity_range: list[float] | None = None
+    resize: dict[str, Any] | None = None  # an imported model's own: `side`, `crop_mode` and `interpolation`
+    head_module: str = ""  # of an imported model: the last linear layer, whose place the classifier takes
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class ModelSpec:
     head_width: int  # of the head's hidden layer; 0 for none
     temperature: float
     has_prototypes: bool = False
+    head_name: str = ""  # an imported model has a plain linear head, which its own file called this
     format: int = FORMAT
 
     @property

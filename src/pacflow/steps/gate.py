@@ -60,7 +60,7 @@ def gate(run: str, snapshot: str, baseline: str, registration: str, metrics: dic
 
 def _decide(step: Step, data: Snapshot, version: Version, baseline: str) -> dict[str, Any]:
     champion = champions.champion(version.name)
-    compared: dict[str, Any] = {"drift": None, "worse_classes": []}
+    compared: dict[str, Any] = {"drift": None, "worse_classes": [], "scored": None}
     open_version = cache(lambda uri: inference(step, find_model(uri)))  # only if needed, since it may be a download
     holdout = _on_holdout(data, open_version(version.uri), open_model(step, baseline)) if data.of("holdout") else None
     if champion is None:
@@ -109,7 +109,7 @@ def _challenge(
         reason = f"A person rolled version {undone.number} back, and this one may share its fault."
         decision = Decision("waiting", f"{reason} {decision.reason}")
     drift = before and measure_drift(store, data, before, serving)
-    return decision, {"drift": drift, "worse_classes": rivals.worse_classes()}
+    return decision, {"drift": drift, **rivals.on_scored_images()}
 
 
 def _on_holdout(data: Snapshot, model: "Inference", baseline: "Inference") -> dict[str, float]:

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -23,6 +23,7 @@ os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 _RETRIES, _FEW = "MLFLOW_HTTP_REQUEST_MAX_RETRIES", "1"
+_EMBEDDED: set[str] = set()  # MLflow exports the address that it is given, which must not outlast a change of home
 _CAUSES = {
     "Max retries exceeded": "it cannot be reached. Check the server and MLFLOW_TRACKING_URI, and run again",
     "Invalid Host header": "it does not know itself by this name. Add the name and port to its --allowed-hosts",
@@ -39,7 +40,8 @@ def _embedded_uri() -> str:
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or _embedded_uri()
+    given = os.environ.get("MLFLOW_TRACKING_URI")
+    return given if given and given not in _EMBEDDED else _embedded_uri()
 
 
 def is_unused() -> bool:
@@ -63,7 +65,8 @@ def fail_quickly() -> None:
 
 def patient_environment() -> dict[str, str]:
     """This process's, for the steps that it starts, without what `fail_quickly` did."""
-    return {name: value for name, value in os.environ.items() if (name, value) != (_RETRIES, _FEW)}
+    kept = {name: value for name, value in os.environ.items() if (name, value) != (_RETRIES, _FEW)}
+    return kept | {"MLFLOW_TRACKING_URI": tracking_uri()}
 
 
 @contextmanager
@@ -89,14 +92,16 @@ def unless_missing(fetch: Callable[["MlflowClient"], Any]) -> Any:
     return None
 
 
-@cache
+@lru_cache(maxsize=1)
 def _client(uri: str) -> "MlflowClient":
     import mlflow
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)
+    is_own = is_embedded()
     mlflow.set_tracking_uri(uri)
-    if not is_embedded():
+    if not is_own:
         return mlflow.MlflowClient(uri)
+    _EMBEDDED.add(uri)
     home().mkdir(parents=True, exist_ok=True)
     with _opening():
         client = mlflow.MlflowClient(uri)
