@@ -46,6 +46,19 @@ def test_evaluate_scores_every_model_on_the_same_fresh_images(project):
     assert "points (" in call("evaluate", "models:/shapes/2", "shapes", f"--test={table}")
 
 
+def test_compare_scores_every_version_on_images_that_none_learnt(project):
+    project.label({path: path.parent.name for path in project.data.glob("test/*/5.png")})
+    for name in CLASSES:
+        save(shape(name, 400, True), project.data / "test" / name / "400.png")
+    project.retrain("train.steps=1")
+    expected = call_json("evaluate", "models:/shapes/1", "models:/shapes/2", "--test=data/test")["models"]
+    for _ in "scored", "remembered":
+        found = rows(call("compare", "shapes", "--csv=-"))
+        assert [(float(row["accuracy"]), row["accuracy_on"]) for row in found] == [
+            (scores["accuracy"], "the same 24") for scores in expected
+        ]
+
+
 def test_the_threshold_is_the_lowest_confidence_that_reaches_the_precision():
     right, confidence = np.array([1, 1, 0, 1, 1, 0, 0], bool), np.array([0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.4])
     assert vars(threshold_for(right, confidence, 0.8)) == {"confidence": 0.5, "coverage": 5 / 7}

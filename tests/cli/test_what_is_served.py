@@ -39,12 +39,20 @@ def test_with_no_evidence_the_champion_stays_and_the_ending_leads_with_that(proj
     assert aliases("shapes") == {"champion": 1, "challenger": 2}
 
 
-@pytest.mark.parametrize(("filed_as", "decision"), [(CLASSES, "favoured"), (CLASSES[1:] + CLASSES[:1], "rejected")])
-def test_new_labels_that_help_are_promoted_and_wrong_ones_are_not(project, filed_as, decision):
+@pytest.mark.parametrize(
+    ("filed_as", "every", "decision"),
+    [
+        (CLASSES, 2, "favoured"),
+        (CLASSES, 1, "favoured"),
+        (CLASSES[1:] + CLASSES[:1], 2, "rejected"),
+        (CLASSES[1:] + CLASSES[:1], 99, "rejected"),
+    ],
+)
+def test_new_labels_that_help_are_promoted_and_wrong_ones_are_not(project, filed_as, every, decision):
     for name, label in zip(CLASSES, filed_as, strict=True):
-        for seed in range(200, 208):  # every other one comes from a camera that gives negatives
+        for seed in range(200, 208):  # some come from a camera that gives negatives
             image = shape(name, seed, True)
-            save(ImageOps.invert(image) if seed % 2 else image, project.data / f"labeled/{label}/{name}{seed}.png")
+            save(image if seed % every else ImageOps.invert(image), project.data / f"labeled/{label}/{name}{seed}.png")
     found = project.retrain("data.holdout_share=0", "train.steps=150")
     assert found["gate"]["decision"] == decision, found["gate"]
 

@@ -18,7 +18,7 @@ class Suspect(NamedTuple):
     path: str
     label: str
     guess: str  # the likeliest other class
-    suspicion: float  # above 0 where that is likelier than the label
+    suspicion: float  # above 0 where that is far likelier than the label
     problem: str
     sha256: str
 

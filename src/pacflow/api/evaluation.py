@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from pacflow.api.files import labeled_images, require_harmless, thumbnail, write_output
 from pacflow.data.classes import class_key, spellings
 from pacflow.data.listing import Listed
-from pacflow.data.snapshot import Snapshot
+from pacflow.data.snapshot import LEARNT_ROLES
 from pacflow.errors import UserError
 from pacflow.progress import Progress, silent
+from pacflow.registry.history import snapshots_of
 from pacflow.registry.lookup import find_model, registered_version
 from pacflow.registry.versions import SNAPSHOT, Version
 from pacflow.standalone.decode import DecodeError
-from pacflow.store import layout
 from pacflow.store.home import open_store, store_or_scratch
 from pacflow.store.path import content_key
 from pacflow.tracking.runs import TrackedRun, metric_name
@@ -109,11 +109,9 @@ def evaluate(
 def _fair_rows(
     files: list[Listed], answers: list[list["Prediction"]], versions: list[Version | None]
 ) -> tuple[list[int], list[str]]:
-    snapshots = [
-        layout.snapshot(open_store(), each.tags[SNAPSHOT]) for each in versions if each and SNAPSHOT in each.tags
-    ]
-    trained = [Snapshot.load(place) for place in snapshots if layout.is_whole(place)]
-    learnt = {image for data in trained for image in data.images("source", "labeled", "validation")}
+    snapshots = {version.tags.get(SNAPSHOT) for version in versions if version} - {None}
+    trained = snapshots_of([version for version in versions if version])
+    learnt = {image for data in trained for image in data.images(*LEARNT_ROLES)}
     errors = {row: own[row].error for own in answers for row in range(len(files)) if own[row].error}
     readable = [row for row in range(len(files)) if row not in errors]
     rows = [row for row in readable if answers[0][row].image not in learnt]

@@ -5,11 +5,13 @@ from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import Literal
 
+from pacflow.api.same_images import on_same_images
 from pacflow.config.request import SettingsDict, flatten, overlay, validate, without
 from pacflow.config.settings import POLICY
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.tables import as_csv
 from pacflow.errors import UserError
+from pacflow.progress import Progress
 from pacflow.registry import champions
 from pacflow.registry.history import Row, comparison_path, history
 from pacflow.registry.lookup import find_model, registered_name
@@ -39,9 +41,9 @@ def require(name: str) -> None:
     require_model(name)
 
 
-def versions(name: str, count: int) -> Versions:
-    """The newest, and any older one that has an alias."""
-    rows = history(name, count)
+def versions(name: str, count: int, scoring: Progress | None = None) -> Versions:
+    """The newest, and any older one that has an alias. With `scoring`, their accuracies are on the same images."""
+    rows = on_same_images(name, history(name, count), scoring) if scoring else history(name, count)
     return Versions(rows, comparison_path(rows))
 
 

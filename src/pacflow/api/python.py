@@ -191,7 +191,7 @@ def labels(name: str) -> pd.DataFrame:
 
 def compare(name: str, last: int = 20) -> pd.DataFrame:
     """A row for each of a name's newest versions."""
-    return pd.DataFrame(models.versions(name, last).rows)
+    return pd.DataFrame(_watched(lambda progress: models.versions(name, last, progress)).rows)
 
 
 def _each(locations: Locations) -> list[str]:

@@ -15,7 +15,8 @@ def print_versions(versions: Versions) -> None:
         table.add_row(f"{row.version} {row.alias}", *cells(row), row.decision)
     Console(markup=False, emoji=False, highlight=False, width=200).print(table)
     if measured_on := sorted({row.accuracy_on.replace("_", " ") for row in versions.rows if row.accuracy is not None}):
-        print(f"\nAccuracy is on each version's {' or '.join(measured_on)} images. Gain is in points over S+T.")
+        whose = "" if measured_on[0].startswith("the same") else "each version's own "
+        print(f"\nAccuracy is on {whose}{' or '.join(measured_on)} images. Gain is in points over S+T, in its own run.")
     if command := mlflow_command():
         print(f"\nAfter '{command}':")
     print(f"{mlflow_address()}{versions.mlflow_path}")

@@ -89,8 +89,10 @@ def compare(
     from pacflow.api.files import require_harmless, write_output
     from pacflow.api.models import versions
     from pacflow.cli.comparison import print_versions
+    from pacflow.cli.display import progress_bar
 
-    found = versions(name, last)
+    with progress_bar() as progress:
+        found = versions(name, last, progress)
     for option, file in ("--csv", csv), ("--picture", picture):
         require_harmless(file or "-", name, option=option)
     if picture:

@@ -50,7 +50,7 @@ _FINETUNING_STEPS = 1000
 # What one core takes for an image in float32, best model first.
 _SECONDS_AN_IMAGE = {
     (LARGE_BACKBONE, 224): 0.42,
-    **{(SMALL_BACKBONE, size): 0.11 * (size / 224) ** 2 for size in (224, 168, 126, 98)},
+    **{(SMALL_BACKBONE, size): 0.11 * (size / 224) ** 2 for size in (224, 168, _FAST_SIZE, 126, 98)},
 }
 _FROZEN_SHARE = 0.5  # of --minutes
 
@@ -91,7 +91,7 @@ def frozen_recipe(asked: Settings, sizes: Sizes, gpus: int, cores: int) -> Setti
     size = _FAST_SIZE if is_fast else next(size for size, most in _CPU_SIZES.items() if gpus or sizes.images <= most)
     if asked.minutes and not gpus:
         affordable = _FROZEN_SHARE * 60 * asked.minutes * cores / sizes.images
-        options = [option for option in _SECONDS_AN_IMAGE if not is_fast or option[1] < _FAST_SIZE]
+        options = [option for option in _SECONDS_AN_IMAGE if not is_fast or option[1] <= _FAST_SIZE]
         backbone, size = next((each for each in options if _SECONDS_AN_IMAGE[each] <= affordable), options[-1])
     backbone = asked.model.backbone if is_given else backbone
     return overlay(

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from pacflow.config.settings import DataSettings
 from pacflow.data.ledger import Ledger
 from pacflow.data.near_duplicates import Groups
-from pacflow.data.snapshot import Entry, Snapshot
+from pacflow.data.snapshot import LEARNT_ROLES, Entry, Snapshot
 from pacflow.errors import RunError
 from pacflow.store.path import fraction
 
@@ -57,7 +57,7 @@ def set_aside(
 
 def enter(ledger: Ledger, snapshot: Snapshot, added: Collection[str], named_groups: dict[str, str]) -> None:
     """Make a run's roles last. `added` holds the images that were labelled in pacflow."""
-    learnt, held = set(snapshot.images("source", "labeled", "validation")), set(snapshot.images("holdout"))
+    learnt, held = set(snapshot.images(*LEARNT_ROLES)), set(snapshot.images("holdout"))
     if learnt & ledger.holdout.keys() or held & {*ledger.trained, *ledger.excluded}:
         raise RunError("Another run of this name has changed the holdout meanwhile. Run the same command again.")
     ledger.excluded = sorted({*ledger.excluded, *snapshot.images("source", "validation")})

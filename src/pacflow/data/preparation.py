@@ -21,11 +21,6 @@ from pacflow.errors import refuse
 from pacflow.progress import Progress, silent
 from pacflow.store.path import StorePath
 
-_FLATTERING: list[tuple[Role, Role]] = [
-    *(("test", "source"), ("test", "labeled"), ("test", "unlabeled"), ("test", "validation")),
-    *(("validation", "source"), ("validation", "labeled"), ("unlabeled", "source"), ("unlabeled", "labeled")),
-]
-
 
 @dataclass
 class DataSummary:
@@ -182,15 +177,17 @@ def _overlap(snapshot: Snapshot) -> dict[str, int]:
 
 
 def _related(snapshot: Snapshot, groups: Groups) -> list[str]:
-    """Between inputs that the user kept apart, where it would flatter the accuracy."""
+    """Between inputs that the user kept apart."""
     notices = []
-    for scored, trained in _FLATTERING:
-        same = set(snapshot.images(trained))
-        first = {groups[entry.image]: entry for entry in reversed(snapshot.of(trained)) if entry.image in groups}
-        own = [entry for entry in snapshot.of(scored) if entry.label and entry.image not in same]
-        if related := [entry for entry in own if groups.get(entry.image) in first]:
+    for one, other in combinations(ROLES, 2):
+        same = set(snapshot.images(one))
+        first = {groups[entry.image]: entry for entry in reversed(snapshot.of(one)) if entry.image in groups}
+        if related := [
+            entry for entry in snapshot.of(other) if entry.image not in same and groups.get(entry.image) in first
+        ]:
+            flatters = other in ("validation", "test") or (other == "unlabeled" and any(e.label for e in related))
             notices.append(
-                f"{len(related):,} {scored} images are near-duplicates of {trained} images, or in one group with "
-                f"them, such as {related[0].uri} and {first[groups[related[0].image]].uri}. That flatters accuracy."
+                f"{len(related):,} {other} images are near-duplicates of {one} images, or in one group with them, such "
+                f"as {related[0].uri} and {first[groups[related[0].image]].uri}.{' That flatters accuracy.' * flatters}"
             )
     return notices

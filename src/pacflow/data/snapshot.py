@@ -11,6 +11,7 @@ FORMAT = 1
 Role = Literal["source", "labeled", "unlabeled", "validation", "test", "holdout"]
 TRAINING_ROLES: tuple[Role, ...] = ("source", "labeled", "unlabeled")
 ROLES: tuple[Role, ...] = (*TRAINING_ROLES, "validation", "test", "holdout")
+LEARNT_ROLES: tuple[Role, ...] = ("source", "labeled", "validation")  # whose labels have a say in the model
 _ANSWER_ROLES: tuple[Role, ...] = ("unlabeled", "test", "holdout")
 
 

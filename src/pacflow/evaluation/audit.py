@@ -4,7 +4,10 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-_NEIGHBOURS, _NEIGHBOURS_WEIGHT = 10, 0.5
+_NEIGHBOURS, _NEIGHBOURS_WEIGHT = 10, 0.25
+_BENEFIT_OF_DOUBT = (
+    3  # an image between two classes is seldom a mistake, and one that fits its label not at all often is
+)
 _RIDGE = 0.03  # times the root of the number of images
 _ROUNDS, _ROWS = 2, 2048
 
@@ -41,4 +44,4 @@ def suspicion(scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.nd
     """How far the best other class is ahead of the label, and which that is."""
     others = scores.copy()
     others[np.arange(len(labels)), labels] = -np.inf
-    return others.max(axis=1) - scores[np.arange(len(labels)), labels], others.argmax(axis=1)
+    return others.max(axis=1) - _BENEFIT_OF_DOUBT * scores[np.arange(len(labels)), labels], others.argmax(axis=1)

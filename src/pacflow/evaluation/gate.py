@@ -14,7 +14,7 @@ Outcome = Literal["first", "verified", "favoured", "unverified", "waiting", "rej
 PROMOTIONS = ("first", "verified", "favoured", "unverified")
 _MOST_FORGOTTEN = 0.1
 _UNSURE = 0.25  # the share of its predictions
-_MOST_CONTRADICTED, _USUALLY_CONTRADICTED, _BY_CHANCE = 0.45, 0.3, 0.08
+_MOST_CONTRADICTED, _USUALLY_CONTRADICTED, _BY_CHANCE = 0.45, 0.3, 0.16
 _MOST_CORRECTED = 0.5  # for each label that stays
 _FEWEST_CORRECTIONS = 2
 _SMALL_HOLDOUT_VETO = 0.25  # a chance, as the significance is
@@ -53,7 +53,7 @@ class CrossCheck(NamedTuple):
 
     fixed: int = 0  # new labels that it predicts from all the others, and the champion does not
     broken: int = 0
-    conflicts: bool = False  # fitted to the new labels alone, it is no better than chance on the earlier ones
+    conflicts: bool = False  # given the new labels, it is hardly better than chance on the earlier ones
 
 
 @dataclass(frozen=True)
@@ -171,8 +171,10 @@ def _doubtful_labels(evidence: Evidence) -> str | None:
     is_few = evidence.corrected <= _MOST_CORRECTED * evidence.labeled.is_old.sum()
     trusted = evidence.corrected * is_few
     against, total = int((sure.champion != sure.labels).sum()) - trusted, len(sure) - trusted
-    by_chance = _BY_CHANCE * (2 if evidence.cross_check.conflicts else 1)
-    if against > max(0, _MOST_CONTRADICTED * total) and binom.sf(against - 1, total, _USUALLY_CONTRADICTED) < by_chance:
+    if (
+        against > max(0, _MOST_CONTRADICTED * total)
+        and binom.sf(against - 1, total, _USUALLY_CONTRADICTED) < _BY_CHANCE
+    ):
         return f"{against} of the {len(new):,} new labels contradict what the champion is sure of. Check them."
     return None
 

@@ -95,12 +95,11 @@ def cross_check(features: np.ndarray, answers: Answers) -> CrossCheck:
     guesses = names[left_out_scores(points, targets, points).argmax(dim=1).numpy()]
     fixed, broken = replace(answers, challenger=guesses)[~is_old].changes()
     # Labels that are wrong in one and the same way bear each other out. Only the earlier ones can tell.
+    # Those of a new camera say nothing about the earlier ones, but neither do they outvote them.
     if (comparable := is_old & np.isin(numbers, numbers[~is_old])).any():
-        right = (
-            scores_for(points[comparable], points[~is_old], targets[~is_old]).argmax(dim=1).numpy()
-            == numbers[comparable]
-        )
+        from_new = names[scores_for(points[comparable], points[~is_old], targets[~is_old]).argmax(dim=1).numpy()]
+        best = max((found == answers.labels[comparable]).mean() for found in (from_new, guesses[comparable]))
         chance = 1 / len(set(numbers[~is_old]))
-        return CrossCheck(fixed, broken, bool(right.mean() < chance + _ABOVE_CHANCE * (1 - chance)))
+        return CrossCheck(fixed, broken, bool(best < chance + _ABOVE_CHANCE * (1 - chance)))
     right = (answers.champion == answers.labels)[~is_old]
     return CrossCheck(fixed, broken, bool(right.mean() < _BELOW_CHANCE / len(names)))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.stats import binomtest
-from sklearn.metrics import confusion_matrix
 
 CALIBRATION_BINS = 10
 
@@ -32,11 +31,17 @@ class Gain:
     p_value: float  # McNemar's exact test, two-sided
 
 
+def wilson_interval(right: int, count: int) -> tuple[float, float]:
+    interval = binomtest(right, count).proportion_ci(method="wilson")
+    return float(interval.low), float(interval.high)
+
+
 def score(probabilities: np.ndarray, labels: np.ndarray) -> Scores:
     predicted, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
     right = predicted == labels
-    interval = binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
-    confusion = confusion_matrix(labels, predicted, labels=np.arange(probabilities.shape[1]))
+    low, high = wilson_interval(int(right.sum()), len(right))
+    classes = probabilities.shape[1]
+    confusion = np.bincount(classes * labels + predicted, minlength=classes**2).reshape(classes, classes)
     per_class = [float(row[index] / row.sum()) if row.any() else None for index, row in enumerate(confusion)]
     bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
     calibration = [
@@ -46,8 +51,8 @@ def score(probabilities: np.ndarray, labels: np.ndarray) -> Scores:
     return Scores(
         images=len(labels),
         accuracy=float(right.mean()),
-        accuracy_low=float(interval.low),
-        accuracy_high=float(interval.high),
+        accuracy_low=low,
+        accuracy_high=high,
         balanced_accuracy=float(np.mean([value for value in per_class if value is not None])),
         calibration_error=sum(abs(claimed - actual) * count for claimed, actual, count in calibration) / len(labels),
         per_class=per_class,

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.stats import binomtest
 
-from pacflow.evaluation.metrics import paired_gain
+from pacflow.evaluation.metrics import paired_gain, wilson_interval
 from pacflow.evaluation.worse_classes import Drop, worse_classes
 
 _MOST_VALUES = 30  # a column with more is no grouping
@@ -76,8 +75,7 @@ def score_all(
 
 
 def _share(right: np.ndarray) -> Share:
-    interval = binomtest(int(right.sum()), len(right)).proportion_ci(method="wilson")
-    return Share(float(right.mean()), float(interval.low), float(interval.high), len(right))
+    return Share(float(right.mean()), *wilson_interval(int(right.sum()), len(right)), len(right))
 
 
 def _by_value(right: np.ndarray, values: np.ndarray) -> dict[str, Share]:

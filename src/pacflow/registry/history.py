@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import quote
 
+from pacflow.data.snapshot import Snapshot
 from pacflow.registry.versions import (
     DECISION,
     REASON,
@@ -16,6 +17,8 @@ from pacflow.registry.versions import (
     find_version,
     newest_versions,
 )
+from pacflow.store import layout
+from pacflow.store.home import open_store
 from pacflow.tracking.connection import unless_missing
 
 
@@ -69,6 +72,12 @@ def _row(version: Version, named: dict[str, int]) -> Row:
         run_id=tags[RUN_ID],
         experiment_id=run.info.experiment_id if run else "",
     )
+
+
+def snapshots_of(versions: list[Version]) -> list[Snapshot]:
+    """Those that the store has. An imported version has none."""
+    places = dict.fromkeys(layout.snapshot(open_store(), version.tags.get(SNAPSHOT, "none")) for version in versions)
+    return [Snapshot.load(place) for place in places if layout.is_whole(place)]
 
 
 def comparison_path(rows: list[Row]) -> str:

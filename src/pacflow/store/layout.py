@@ -27,6 +27,11 @@ def listing(store: StorePath, location: str) -> StorePath:
     return store / "listings" / "v2" / f"{content_key(location)}.json"
 
 
+def score(store: StorePath, key: str) -> StorePath:
+    """Which of some images a version got right."""
+    return store / "scores" / f"{key}.json"
+
+
 def backbones(store: StorePath) -> StorePath:
     return store / "backbones"
 
