@@ -142,6 +142,11 @@ def test_no_output_replaces_an_input(project, target):
     assert Path(target).read_bytes() == before
 
 
+def test_a_chart_does_not_replace_a_training_image(project):
+    with pytest.raises(UserError, match="is an input"):
+        call("compare", "shapes", "--picture=data/source/triangle/0.png")
+
+
 def test_an_output_that_is_no_file_is_written_to_and_not_replaced(project):
     os.mkfifo("pipe")
     with os.fdopen(os.open("pipe", os.O_RDONLY | os.O_NONBLOCK)) as reader:

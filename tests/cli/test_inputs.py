@@ -254,6 +254,13 @@ def test_an_ambiguous_table_is_refused_until_its_columns_are_named(check):
     )
 
 
+def test_a_stray_table_does_not_hide_a_lone_class_folder(check):
+    images("set/{name}/{n}.png")
+    save(shape("triangle", 9), Path("few/triangle/1.png"))
+    text("few/about.json", '{"camera": 2}')
+    assert check("set", more=["--labeled=few"])["counts"]["labeled"] == {"triangle": 1}
+
+
 def test_an_id_that_two_files_have_is_refused(check):
     images("monday/{n}.png"), images("tuesday/{n}.png")
     with pytest.raises(UserError, match=r"may be .*monday/0\.png or .*tuesday/0\.png"):

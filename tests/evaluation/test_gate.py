@@ -6,7 +6,7 @@ import pytest
 from pacflow.config.settings import GateSettings
 from pacflow.evaluation.calibration import temperature_factor, with_temperature
 from pacflow.evaluation.drift import compare_features
-from pacflow.evaluation.gate import PROMOTIONS, Answers, Evidence, decide
+from pacflow.evaluation.gate import PROMOTIONS, Answers, CrossCheck, Evidence, decide
 from pacflow.evaluation.gate_evidence import cross_check
 
 CLASSES = np.array(list("abcde"))
@@ -123,7 +123,10 @@ def test_a_clearly_higher_estimate_may_overturn_the_champion():
         "favoured",
     ]
     poisoned = replace(upheaval, labeled=answers(TRUTH[:15], TRUTH[:15] + 1, TRUTH[:15] + 1, old=False))
-    assert outcome(replace(poisoned, estimated_low=0.8)) == "rejected"
+    assert outcome(replace(poisoned, estimated_low=0.8, cross_check=CrossCheck(conflicts=True))) == "rejected"
+    assert (
+        outcome(replace(poisoned, estimated_low=0.8)) == "favoured"
+    )  # a champion that has had no target label is just poor
 
 
 @pytest.mark.parametrize(("shift", "expected"), [(0, "favoured"), (1, "rejected")])

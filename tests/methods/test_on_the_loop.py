@@ -8,6 +8,7 @@ from pacflow.errors import UserError
 from pacflow.methods import METHODS
 from pacflow.models.inference import Inference
 from pacflow.models.stored import StoredModel
+from pacflow.standalone.spec import CLASSIFIER_FILE, SPEC_FILE
 from pacflow.training.loop import Callbacks
 
 CASES = {
@@ -65,7 +66,8 @@ def test_resuming_ends_with_the_same_weights(store, task, case):
     seen = []
     job.run(store / "resumed", Callbacks(lambda activity, done, total: seen.append(done)))
     assert seen == [3, 4]
-    assert [file.read() for file in (store / "resumed").walk()] == [file.read() for file in (store / "whole").walk()]
+    for name in SPEC_FILE, CLASSIFIER_FILE:  # the first names the backbone's weights by their content
+        assert (store / "resumed" / name).read() == (store / "whole" / name).read()
 
 
 @pytest.mark.parametrize("without", ["data.labeled", "data.source"])

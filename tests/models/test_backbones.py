@@ -119,7 +119,7 @@ def test_a_transformer_gives_its_class_token_at_several_depths_and_exports_so(st
         torch.cosine_similarity(Backbone(model.spec.backbone, model.backbone_file.fetch())(images), found).min() > 0.999
     )
     assert model.classifier().adapter(found).shape == (2, 192)
-    export(model, tmp_path / "exported", with_onnx=True)  # which compares ONNX Runtime's answers with PyTorch's
+    export(model, tmp_path / "exported", format="onnx")  # which compares ONNX Runtime's answers with PyTorch's
 
 
 def test_a_resnet_without_its_last_stage_takes_the_whole_networks_weights(store, tmp_path):

@@ -53,7 +53,7 @@ def test_listing_pages_and_passes_over_markers_and_siblings(s3, tmp_path, monkey
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda key: s3.put_object(Bucket="images", Key=key, Body=b""), names + extra))
     monkeypatch.setenv("AWS_ENDPOINT_URL", s3.meta.endpoint_url)
-    listed = list_images(S3Files(tmp_path), "s3://images/many", "--source")
+    listed = list_images(S3Files(tmp_path), "s3://images/many", "--source").images
     assert {file.uri: file.label for file in listed} == {f"s3://images/{name}": name.split("/")[1] for name in names}
 
 

@@ -15,7 +15,7 @@ from pacflow.data.naming import mapped, name_numbered_classes
 from pacflow.errors import UserError
 from pacflow.registry.lookup import registered_name
 from pacflow.store.files import absolute, real_path
-from pacflow.store.home import home, open_path, open_store
+from pacflow.store.home import after_move, home, open_path, open_store
 
 
 def confined_to(roots: list[str]) -> Confined:
@@ -60,14 +60,20 @@ def require_harmless(output: str, name: str | None, read: Iterable[str] = (), op
     if not store.files.stat(uri):
         return
     trained_from = ModelFolder(store, name).last_request().get("data", {}) if name else {}
-    inputs = [*read, *(each for key in INPUTS for each in each_of(trained_from.get(key, [])))]
-    if uri.rpartition("/")[2] in OWN_TABLES or any(_is_same(uri, absolute(each)) for each in inputs):
+    places = [after_move(each) for key in INPUTS for each in each_of(trained_from.get(key, []))]
+    is_input = any(_is_same(uri, absolute(each)) for each in (*read, *places)) or (
+        is_image(uri) and _is_in(uri, places)
+    )
+    if is_input or uri.rpartition("/")[2] in OWN_TABLES:
         raise UserError(f"{option} {output} is an input, which would be lost. Name another file.")
     if is_image(uri) and not option.endswith("picture"):
         raise UserError(f"{option} {output} is an image, which would be lost. Name another file.")
-    own = [store.uri, *(str(home() / each) for each in ("mlflow", "mlflow.db"))]
-    if any(f"{real_path(uri)}/".startswith(f"{real_path(place)}/") for place in own):
+    if _is_in(uri, [store.uri, *(str(home() / each) for each in ("mlflow", "mlflow.db"))]):
         raise UserError(f"{option} {output} is one of pacflow's own files. Name another file.")
+
+
+def _is_in(uri: str, places: list[str]) -> bool:
+    return any(f"{real_path(uri)}/".startswith(f"{real_path(place)}/") for place in places)
 
 
 def _is_same(uri: str, other: str) -> bool:

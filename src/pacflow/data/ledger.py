@@ -1,12 +1,13 @@
 """What the store remembers about a model's name, across its versions."""
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from pacflow.config.request import SettingsDict, model_name, only, overlay
-from pacflow.config.settings import POLICY
+from pacflow.config.settings import NAME, POLICY
 from pacflow.store import layout
 from pacflow.store.path import StorePath
 
@@ -25,6 +26,12 @@ class Ledger:
     excluded: list[str] = field(default_factory=list)  # source and validation images
     wanted: dict[str, Purpose] = field(default_factory=dict)  # what `suggest` asked a label for
     format: int = FORMAT
+
+
+def model_names(store: StorePath) -> list[str]:
+    """The store may be a folder that also holds other things."""
+    names = (folder.name for folder in layout.models(store).children() if re.fullmatch(NAME, folder.name))
+    return [name for name in names if ModelFolder(store, name).is_known()]
 
 
 class ModelFolder:

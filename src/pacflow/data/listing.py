@@ -1,6 +1,6 @@
 """Which images a location holds, and their labels, without reading any of them."""
 
-import re
+import mimetypes
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -103,8 +103,8 @@ class _Lister:
 
     def _of_folder(self, folder: str) -> Listing:
         found = self.files.walk(folder)
-        for uri in (file.uri for file in found if not file.stamp and not re.search(r"\.[A-Za-z]{2,4}$", file.uri)):
-            if not Path(uri).exists():
+        for uri in (file.uri for file in found if not file.stamp and not is_image(file.uri)):
+            if not Path(uri).exists() and not mimetypes.guess_type(uri)[0]:
                 raise UserError(f"The link {uri} leads nowhere, so images may be missing. Mend or remove it.")
         images, others = [file for file in found if is_image(file.uri)], [f.uri for f in found if not is_image(f.uri)]
         if not images:
@@ -118,15 +118,16 @@ class _Lister:
         listing = self._by_folders(folder, images)
         tables = [uri for uri in others if uri.lower().endswith((".csv", ".tsv", *exports.SUFFIXES))]
         tables = [uri for uri in tables if "submission" not in uri.rpartition("/")[2]]
-        if len(classes := {file.label for file in listing.images} - {None}) > 1 or not tables:
+        classes = {file.label for file in listing.images} - {None}
+        if len(classes) > 1 or not tables:
             return listing
-        if len(tables) > 1 and not all(split_of(uri[len(folder) :]) for uri in tables):
-            if classes:
-                return listing
-            raise UserError(
-                f"{folder} has no class folders, and several tables. Give the one with labels: {tables[0]}?"
-            )
-        return self._of_tables(folder, tables)
+        # A lone folder may be a class, or only where the table's images lie.
+        with suppress(*[UserError] * len(classes)):
+            if len(tables) > 1 and not all(split_of(uri[len(folder) :]) for uri in tables):
+                raise UserError(f"{folder} has no class folders, and several tables. Name the one that has the labels.")
+            from_tables = self._of_tables(folder, tables)
+            return from_tables if any(file.label for file in from_tables.images) else listing
+        return listing
 
     def _by_folders(self, folder: str, images: list[FileInfo]) -> Listing:
         found = classes_and_splits([file.uri[len(folder) :].lstrip("/").split("/")[:-1] for file in images])

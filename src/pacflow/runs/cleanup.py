@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pacflow.data.label_history import LabelHistory
-from pacflow.data.ledger import ModelFolder
+from pacflow.data.ledger import ModelFolder, model_names
 from pacflow.data.shards import Shards
 from pacflow.errors import RunError, is_disk_full
 from pacflow.registry.champions import earlier_champions
@@ -103,13 +103,13 @@ def find_garbage(
 
 
 def _withdrawn_images(store: StorePath) -> list[Item]:
-    histories = (LabelHistory(ModelFolder(store, folder.name)) for folder in layout.models(store).children())
+    histories = (LabelHistory(ModelFolder(store, name)) for name in model_names(store))
     copies = (copy for history in histories for copy in history.spare_copies() if copy.exists())
     return [Item("images whose labels were withdrawn", copy, copy.size()) for copy in copies]
 
 
 def _unfinished_files(store: StorePath) -> list[Item]:
-    folders = {home(), downloads(), *([] if is_remote(store.uri) else [Path(store.uri)])}
+    folders = {home() / "mlflow", home() / "running", downloads(), *([] if is_remote(store.uri) else [Path(store.uri)])}
     places = sorted({str(path) for folder in folders for path in abandoned_scratch(folder)})
     return [Item("unfinished files", place, place.size()) for place in map(open_path, places)]
 

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field
 from itertools import islice
 from pathlib import Path
 
-from pacflow.data.ledger import ModelFolder
+from pacflow.data.ledger import ModelFolder, model_names
 from pacflow.errors import UserError
 from pacflow.registry.versions import all_aliases, is_ours, require_model
 from pacflow.runs.record import RunRecord
@@ -72,7 +72,7 @@ def relink(store: StorePath) -> list[str]:
         for name in names:
             with ModelFolder(store, name).editing():
                 pass
-    return [folder.name for folder in layout.models(store).children() if folder.name not in names]
+    return [name for name in model_names(store) if name not in names]
 
 
 def _pairing(store: StorePath) -> Pairing:
