@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pacflow.api.importing import import_model
+    from pacflow.api.loaded_model import Model
     from pacflow.api.models import list_models, promote, rollback
     from pacflow.api.python import (
-        Model,
         RunResult,
         audit,
         check,

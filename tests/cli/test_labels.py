@@ -82,6 +82,15 @@ def test_label_reads_a_data_set_with_splits_and_refuses_two_labels_for_one_pictu
         call("label", "shapes", "more")
 
 
+def test_a_class_map_leaves_added_labels_that_use_the_models_names_alone(project):
+    project.retrain("data.class_map=[triangle=letter_ell, letter_ell=triangle]")
+    project.label({(picture := project.arrive(100)[0]): "triangle"})
+    found = project.retrain("data.class_map=[triangle=letter_ell, letter_ell=triangle]")
+    assert [entry.label for entry in snapshot_of(found).of("labeled") if entry.image == content(picture)] == [
+        "triangle"
+    ]
+
+
 def test_a_run_that_registers_nothing_changes_nothing(project):
     def lasting():
         return {file.name: file.read() for file in ModelFolder(open_store(), "shapes").place.walk()}

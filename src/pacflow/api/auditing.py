@@ -3,7 +3,8 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from pacflow.api.files import labeled_images, require_harmless, write_output
+from pacflow.api.files import labeled_images
+from pacflow.api.outputs import require_harmless, write_output
 from pacflow.data.listing import Listing
 from pacflow.data.tables import as_csv
 from pacflow.errors import UserError

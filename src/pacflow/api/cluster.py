@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pacflow.api.files import require_harmless, write_output
+from pacflow.api.outputs import require_harmless, write_output
 from pacflow.api.requests import check_request, read_schedules
 from pacflow.components.declaration import IMAGE
 from pacflow.config.cluster import Cluster

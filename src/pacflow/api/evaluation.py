@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
-from pacflow.api.files import labeled_images, require_harmless, thumbnail, write_output
+from pacflow.api.files import labeled_images, thumbnail
+from pacflow.api.outputs import require_harmless, write_output
 from pacflow.data.classes import class_key, spellings
 from pacflow.data.listing import Listed
 from pacflow.data.snapshot import LEARNT_ROLES

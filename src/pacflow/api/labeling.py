@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pacflow.config.request import SettingsDict, overlay, parse_section
-from pacflow.config.settings import TableSettings
+from pacflow.config.request import SettingsDict, parse_section
+from pacflow.config.settings import TableSettings, each_of
 from pacflow.data.classes import class_key, likely_meant, spellings
 from pacflow.data.inputs import require_plain_names
 from pacflow.data.label_history import Label, LabelHistory
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.listing import Listed, Listing, list_images
-from pacflow.data.naming import mapped, name_numbered_classes
+from pacflow.data.naming import mapped, name_numbered_classes, sparing_new_names
 from pacflow.data.packing import image_hash
 from pacflow.errors import UserError
 from pacflow.registry.lookup import find_model
@@ -24,7 +24,8 @@ from pacflow.store.home import open_store
 def add_label_files(name: str, locations: list[str], request: SettingsDict) -> str:
     require_own_model(name)
     own = ModelFolder(open_store(), name).last_request().get("data", {})
-    settings = _table_settings(overlay({"class_map": own.get("class_map", [])}, request.get("data", {})), request)
+    class_map = sparing_new_names(each_of(own.get("class_map", [])))
+    settings = _table_settings({"class_map": class_map} | request.get("data", {}), request)
     try:
         listings = _list(locations, "labeled", settings)
     except UserError:  # the table may be laid out like those that the name trains from

@@ -5,7 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from pacflow.api.files import images_for, write_output
+from pacflow.api.files import images_for
+from pacflow.api.outputs import write_output
 from pacflow.config.request import model_name
 from pacflow.data.listing import Listed
 from pacflow.errors import UserError

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pacflow.api.files import images_for, write_output
+from pacflow.api.files import images_for
 from pacflow.api.labeling import add_labels
+from pacflow.api.outputs import write_output
 from pacflow.data.confinement import Confined
 from pacflow.data.ledger import Ledger, ModelFolder, Purpose
 from pacflow.data.listing import Listed

@@ -56,8 +56,8 @@ def labels(
     history: Annotated[bool, Option("--history", help="List every change to the added labels instead.")] = False,
 ) -> None:
     """List a model's labelled target images, as a CSV with the columns path, label and role."""
-    from pacflow.api.files import require_harmless, write_output
     from pacflow.api.label_list import label_table
+    from pacflow.api.outputs import require_harmless, write_output
 
     table = label_table(name, history)
     require_harmless(output, name)

@@ -86,8 +86,8 @@ def compare(
     picture: Annotated[str | None, Option(metavar="FILE", help="Also draw a PNG.")] = None,
 ) -> None:
     """Show a model's versions side by side."""
-    from pacflow.api.files import require_harmless, write_output
     from pacflow.api.models import versions
+    from pacflow.api.outputs import require_harmless, write_output
     from pacflow.cli.comparison import print_versions
     from pacflow.cli.display import progress_bar
 

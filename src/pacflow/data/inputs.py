@@ -11,7 +11,7 @@ from pacflow.config.settings import DataSettings
 from pacflow.data.classes import class_key, likely_meant, sorting_key, spellings
 from pacflow.data.confinement import OUTSIDE, Confined
 from pacflow.data.listing import Listed, Listing, list_images
-from pacflow.data.naming import mapped, name_numbered_classes
+from pacflow.data.naming import mapped, name_numbered_classes, sparing_new_names
 from pacflow.data.packing import image_hash
 from pacflow.data.sampling import stable_sample
 from pacflow.errors import UserError, refuse
@@ -73,7 +73,7 @@ def list_inputs(
             notices.append(f"data.class_map renames {old!r}, but no input has that class.")
     if added:
         inputs["labeled"] = _not_overridden(files, inputs.get("labeled", []), added)
-        inputs[ADDED] = mapped(list(added), data.class_map)
+        inputs[ADDED] = mapped(list(added), sparing_new_names(data.class_map))
 
     def names(*wanted: str) -> dict[str, str]:
         return spellings(file.label for name in wanted for file in inputs.get(name, []) if file.label)

@@ -42,6 +42,12 @@ def _folder(file: Listed) -> str:
     return file.uri.split("/")[-2]
 
 
+def sparing_new_names(class_map: Sequence[str]) -> list[str]:
+    """For labels that were given to a model, and so may be in the new names already."""
+    new = {class_key(entry.partition("=")[2]) for entry in class_map}
+    return [entry for entry in class_map if class_key(entry.partition("=")[0]) not in new]
+
+
 def mapped(listed: list[Listed], class_map: Sequence[str]) -> list[Listed]:
     """Each entry is OLD=NEW. With nothing after the sign, the class's images are left out."""
     names = {class_key(old): new.strip() for old, _, new in (entry.partition("=") for entry in class_map)}

@@ -1,9 +1,8 @@
 """From listed files to a snapshot, with an account of all that was odd about them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import combinations
 from typing import NamedTuple, cast
 
 from pacflow.config.settings import Settings
@@ -12,9 +11,9 @@ from pacflow.data.inputs import ADDED, Complain, DataReport
 from pacflow.data.intensity import choose_range
 from pacflow.data.ledger import Ledger
 from pacflow.data.listing import Listed
-from pacflow.data.near_duplicates import Groups, find_groups
+from pacflow.data.overlap import conflicts, groups_among, related_images, shared_images
 from pacflow.data.packing import Packed, pack
-from pacflow.data.shards import Decoding, pixel_shards
+from pacflow.data.shards import Decoding
 from pacflow.data.snapshot import ROLES, Entry, Role, Snapshot
 from pacflow.data.splitting import draw_split
 from pacflow.errors import refuse
@@ -61,14 +60,14 @@ def prepare(
     if added := found.inputs.get(ADDED):
         by_input["labeled"] = _with_added(by_input, added, packs[ADDED], unreadable)
 
-    notices = [*found.notices, *_conflicts(by_input)]
+    notices = [*found.notices, *conflicts(by_input)]
     named = {
         packs[name].images[file.uri]: file.group
         for name, listed in found.inputs.items()
         for file in listed
         if file.group and file.uri in packs[name].images
     }
-    groups = _groups(store, decoding, by_input, named, ledger or Ledger(), settings.data.near_duplicates)
+    groups = groups_among(store, decoding, by_input, named, ledger or Ledger(), settings.data.near_duplicates)
     target = by_input.pop("target", [])
     entries = [entry for listed in by_input.values() for entry in listed]
     drawn, said = draw_split(target, {entry.image for entry in entries}, groups, settings.data, settings.seed, complain)
@@ -81,9 +80,9 @@ def prepare(
     if untaught := set(found.classes) - {entry.label for entry in snapshot.of("source", "labeled")}:
         complain(f"The class {min(untaught)!r} has no readable image with a label. Add one or remove the class.")
     counts = Counter(entry.role for entry in entries)
-    overlap = _overlap(snapshot)
+    overlap = shared_images(snapshot)
     notices += [f"Images in both {pair.replace('/', ' and ')}: {count:,}." for pair, count in overlap.items()]
-    notices += _related(snapshot, groups)
+    notices += related_images(snapshot, groups)
     if unreadable:
         uri, cause = next(iter(unreadable.items()))
         notices.append(f"Skipped as unreadable: {len(unreadable):,}, such as {uri} ({cause}).")
@@ -131,23 +130,6 @@ def _with_added(
     ]
 
 
-def _groups(
-    store: StorePath,
-    decoding: Decoding,
-    by_input: dict[str, list[Entry]],
-    named: dict[str, str],
-    ledger: Ledger,
-    by_looks: bool,
-) -> Groups:
-    """With the images that earlier versions were given, which may have gone since."""
-    earlier, members = ledger.trained | ledger.holdout, defaultdict(list)
-    for image, group in ({image: about.get("group") for image, about in earlier.items()} | named).items():
-        if group:
-            members[group].append(image)
-    images = [*earlier, *(entry.image for entries in by_input.values() for entry in entries)] if by_looks else []
-    return find_groups(store, pixel_shards(store, decoding), images, members.values())
-
-
 def _refuse_many_unreadable(name: str, errors: dict[str, str], total: int, share: float, complain: Complain) -> None:
     # One bad file among a handful of labelled ones is over any small share, yet no reason to stop.
     if len(errors) > max(1 if share else 0, share * total) or 0 < len(errors) == total:
@@ -156,38 +138,3 @@ def _refuse_many_unreadable(name: str, errors: dict[str, str], total: int, share
             f"--{name}: {len(errors):,} of {total:,} images cannot be read, such as {uri} ({cause}). "
             "Replace them, or raise data.max_unreadable_share to go on without them."
         )
-
-
-def _conflicts(by_input: dict[str, list[Entry]]) -> list[str]:
-    first: dict[str, Entry] = {}
-    clashes = [
-        (first[entry.image], entry)
-        for entries in by_input.values()
-        for entry in entries
-        if entry.label and first.setdefault(entry.image, entry).label != entry.label
-    ]
-    notices = [f"One image has two labels: {a.uri} is {a.label!r} and {b.uri} is {b.label!r}." for a, b in clashes[:10]]
-    return notices + ([f"{len(clashes) - 10:,} more images have two labels."] if len(clashes) > 10 else [])
-
-
-def _overlap(snapshot: Snapshot) -> dict[str, int]:
-    images = {role: set(snapshot.images(role)) for role in ROLES}
-    shared = {f"{a}/{b}": len(images[a] & images[b]) for a, b in combinations(ROLES, 2)}
-    return {pair: count for pair, count in shared.items() if count}
-
-
-def _related(snapshot: Snapshot, groups: Groups) -> list[str]:
-    """Between inputs that the user kept apart."""
-    notices = []
-    for one, other in combinations(ROLES, 2):
-        same = set(snapshot.images(one))
-        first = {groups[entry.image]: entry for entry in reversed(snapshot.of(one)) if entry.image in groups}
-        if related := [
-            entry for entry in snapshot.of(other) if entry.image not in same and groups.get(entry.image) in first
-        ]:
-            flatters = other in ("validation", "test") or (other == "unlabeled" and any(e.label for e in related))
-            notices.append(
-                f"{len(related):,} {other} images are near-duplicates of {one} images, or in one group with them, such "
-                f"as {related[0].uri} and {first[groups[related[0].image]].uri}.{' That flatters accuracy.' * flatters}"
-            )
-    return notices
