@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
@@ -20,9 +20,6 @@ from pacflow.data.listing import Listed
 from pacflow.errors import UserError
 from pacflow.runs.record import Kind, RunRecord
 from pacflow.store.files import absolute
-
-if TYPE_CHECKING:
-    pass
 
 _IN_DATA = (*INPUTS, "shots", "class_map")
 _IN_MODEL = ("backbone", "weights")
