@@ -101,7 +101,7 @@ def rows_of(table: Table, name: str, given: Columns) -> list[Row]:
     further = [
         k for k, key in enumerate(keys) if key and k not in (path, label) and (key not in _NO_LABELS or k == group)
     ]
-    further = [k for k in further if table.columns[k] not in set(labels) and list(values[k]) != labels]
+    further = [k for k in further if table.columns[k] not in set(labels) and not _says_the_same(values[k], labels)]
     return [
         Row(
             line,
@@ -130,6 +130,10 @@ def _path_column(table: Table, keys: list[str], values: list[tuple[str, ...]], n
         f"{name}: it is unclear which column names the images. It has {_names(table)}. Call that one 'path', or add "
         "--set data.path_column=NAME."
     )
+
+
+def _says_the_same(cells: Sequence[str], labels: list[str]) -> bool:
+    return all(label in (cell, whole_number(cell)) for cell, label in zip(cells, labels, strict=True))
 
 
 def _is_index(key: str, cells: Sequence[str]) -> bool:
