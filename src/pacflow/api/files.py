@@ -19,6 +19,8 @@ def images_for(locations: list[str], output: str, reference: str) -> list[Listed
     """The images at these locations, once it is sure that a table about them can go to `output`."""
     listings = [list_images(open_store().files, absolute(location), "IMAGES") for location in locations]
     listed = list({file.uri: file for listing in listings for file in listing.images}.values())
+    if output == "-":
+        return listed
     read = [*locations, *(table for listing in listings for table in listing.tables), *(file.uri for file in listed)]
     name = registered_name(reference)
     require_harmless(output, name, read if name else [*read, *(file.uri for file in open_path(reference).walk())])

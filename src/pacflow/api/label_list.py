@@ -51,7 +51,7 @@ def list_labels(name: str) -> list[LabeledImage]:
     rows += [
         LabeledImage(path, label, "pending", "added", "", "") for path, label in unmatched_labels(history.model).items()
     ]
-    run = RunRecord.named(open_store(), history.model.latest.read_json_or({}).get("run", "unknown"))
+    run = RunRecord.last_of(open_store(), name)
     if snapshot := run.result_of("prepare"):
         for entry in Snapshot.load(snapshot, with_answers=True).of("labeled", "holdout"):
             about = ledger.holdout.get(entry.image) or ledger.trained.get(entry.image, {})

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from pacflow.data.classes import class_key
-from pacflow.data.ledger import ModelFolder
 from pacflow.data.listing import Listed
 from pacflow.data.snapshot import LEARNT_ROLES, Entry, Snapshot, sample_entries
 from pacflow.evaluation.summary import FEWEST_MEASURED
@@ -22,7 +21,7 @@ _MOST = 2000
 def on_same_images(name: str, rows: list[Row], progress: Progress) -> list[Row]:
     """Or the rows as they are, if there are too few such images."""
     store, versions = open_store(), [find_version(name, row.version) for row in rows]
-    last = RunRecord.named(store, ModelFolder(store, name).latest.read_json_or({}).get("run", "unknown"))
+    last = RunRecord.last_of(store, name)
     if len(rows) < 2 or not (snapshot := last.result_of("prepare")):
         return rows
     learnt = {image for data in snapshots_of(versions) for image in data.images(*LEARNT_ROLES)}

@@ -43,7 +43,8 @@ def set_aside(
             training.update(labels.values())
 
     # A new image can join a held group to one that has trained. Its holdout images then neither train nor judge.
-    judges = {(entry.image, entry.label): entry for entry in labeled if group(entry.image) in held - trains}
+    untouched = held - trains
+    judges = {(entry.image, entry.label): entry for entry in labeled if group(entry.image) in untouched}
     labels_given = Counter(image for image, _ in judges)
     return [
         *(

@@ -8,7 +8,6 @@ from pacflow.data.packing import image_hash
 from pacflow.data.snapshot import Entry, Snapshot
 from pacflow.errors import UserError
 from pacflow.runs.record import RunRecord
-from pacflow.store import layout
 from pacflow.store.home import after_move
 from pacflow.store.path import StorePath
 from pacflow.tracking.connection import notice_a_move
@@ -53,8 +52,7 @@ def _match(store: StorePath, history: LabelHistory) -> None:
 
 def _sightings(store: StorePath, name: str, paths: dict[str, str]) -> dict[str, list[Entry]]:
     """What the name's runs found at these paths, the earliest first."""
-    runs = (RunRecord(folder.uri) for folder in layout.runs(store).children())
-    snapshots = dict.fromkeys(run.result_of("prepare") for run in runs if run.about.name == name)
+    snapshots = dict.fromkeys(run.result_of("prepare") for run in RunRecord.every(store) if run.about.name == name)
     seen: dict[str, list[Entry]] = {path: [] for path in paths}
     for snapshot in filter(None, snapshots):
         for entry in Snapshot.load(snapshot, with_answers=True).entries:

@@ -82,7 +82,7 @@ def find_garbage(
     """With `among`, the rest of the store is left alone. Downloads that have lain unused always go."""
     in_use, backbones = in_use_by(store, kept), layout.backbones(store).children()
     in_use.places |= {layout.snapshot(store, version.tags.get(SNAPSHOT, "")).uri for version in versions}
-    for run in [] if among else [RunRecord(folder.uri) for folder in layout.runs(store).children()]:
+    for run in [] if among else RunRecord.every(store):
         if run.registration.exists() and (snapshot := run.results().get("prepare")):  # perhaps in an earlier MLflow
             in_use.places.add(snapshot.uri)
     for record in layout.all_starting_weights(store):  # their hub may be out of reach

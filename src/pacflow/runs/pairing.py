@@ -78,15 +78,14 @@ def relink(store: StorePath) -> list[str]:
 def _pairing(store: StorePath) -> Pairing:
     if saved := layout.identity(store).read_json_or(None):
         return Pairing(**saved)
-    runs = (RunRecord(folder.uri) for folder in reversed(layout.runs(store).children()))  # as format 1 left it
+    runs = reversed(RunRecord.every(store))  # as format 1 left it
     registered = (run.plan.tracked.run_id for run in runs if run.registration.exists())
     return Pairing(runs=list(islice(registered, _REMEMBERED))[::-1])
 
 
 def _has_run(store: StorePath, name: str) -> bool:
     """One that is registering now, or was killed at it, has written no ledger yet."""
-    runs = (RunRecord(folder.uri) for folder in reversed(layout.runs(store).children()))
-    return any(run.about.name == name and run.past_stopping.exists() for run in runs)
+    return any(run.about.name == name and run.past_stopping.exists() for run in reversed(RunRecord.every(store)))
 
 
 def _home_apart(store: StorePath) -> str:

@@ -11,6 +11,7 @@ from typing import Any, Literal, Self
 from pacflow.config.request import SettingsDict
 from pacflow.config.schema import settings_class
 from pacflow.config.settings import Settings
+from pacflow.data.ledger import ModelFolder
 from pacflow.store import layout
 from pacflow.store.home import open_path
 from pacflow.store.path import StorePath
@@ -97,6 +98,16 @@ class RunRecord:
     @classmethod
     def named(cls, store: StorePath, name: str) -> Self:
         return cls((layout.runs(store) / name).uri)
+
+    @classmethod
+    def every(cls, store: StorePath) -> list[Self]:
+        """The oldest first."""
+        return [cls(folder.uri) for folder in layout.runs(store).children()]
+
+    @classmethod
+    def last_of(cls, store: StorePath, name: str) -> Self:
+        """The name's last finished run. If it has had none, the record is empty."""
+        return cls.named(store, ModelFolder(store, name).latest.read_json_or({}).get("run", "unknown"))
 
     @classmethod
     def of_job(cls, store: StorePath, job: str) -> Self | None:

@@ -1,7 +1,6 @@
 """The tidy step."""
 
 from pacflow.config.settings import RetrainSettings
-from pacflow.data.ledger import ModelFolder
 from pacflow.registry.versions import RUN, all_versions
 from pacflow.runs.cleanup import StoreBusy, find_garbage, kept_versions, remove, store_to_itself
 from pacflow.runs.in_use import in_use_by
@@ -43,5 +42,5 @@ def _remove_expired_work(store: StorePath) -> int | None:
 
 def _rule(store: StorePath, name: str) -> int:
     """How many versions the name's last run asked to keep. Only retraining asks."""
-    run = RunRecord.named(store, ModelFolder(store, name).latest.read_json_or({}).get("run", "unknown"))
+    run = RunRecord.last_of(store, name)
     return run.plan.settings.retrain.keep_versions if run.about.kind == "retrain" else 0
