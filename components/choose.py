@@ -12,9 +12,11 @@ def choose(
     adapted: str,
     network: str,
     replica: str,
+    own: str,
+    own_replica: str,
     metrics: Output[Metrics],
 ) -> str:
     """Estimate each candidate's accuracy: to shortlist, and then to choose. Returns the best adapted model."""
     from pacflow.steps.choose import choose
 
-    return choose(run, name, snapshot, baseline, adapted, network, replica, metrics.metadata)
+    return choose(run, name, snapshot, baseline, adapted, network, replica, own, own_replica, metrics.metadata)

@@ -19,6 +19,7 @@ from pacflow.components.record import record
 from pacflow.components.register import register
 from pacflow.components.report import report
 from pacflow.components.summarize import summarize
+from pacflow.components.teach import teach
 from pacflow.components.tidy import tidy
 from pacflow.components.train import train
 from pacflow.config.cluster import Cluster
@@ -26,7 +27,7 @@ from pacflow.pipelines.placement import Placer
 
 COMPONENTS = (
     *(configure, prepare, inspect, pretrain, train, choose, evaluate, analyze, register, gate, report, tidy, close),
-    *(plan_study, record, summarize),
+    *(teach, plan_study, record, summarize),
 )
 # The run form shows no descriptions, so its names explain themselves. Each stands for a setting.
 FORM = {
@@ -120,10 +121,12 @@ def _train(add: Placer, run: Any) -> Measured:
         return task.after(*after).outputs["Output"]
 
     def weigh(name: str, **models: Any) -> dsl.PipelineTask:
-        return add(choose(run=run, name=name, snapshot=snapshot, baseline=baseline, **models), "scoring", name)
+        models |= {"baseline": baseline, "own": own, "own_replica": own_replica}
+        return add(choose(run=run, name=name, snapshot=snapshot, **models), "scoring", name)
 
     baseline, pretrained, for_network = fit("baseline", ""), warm_up("pretrain"), warm_up("net-pretrain")
     adapted, network, replica = fit("train", pretrained), fit("network", for_network), fit("replica", for_network)
+    own, own_replica = fit("own", ""), fit("own-replica", "")
     shortlist = weigh("shortlist", adapted=adapted, network=network, replica=replica)
     adapted = weigh(
         "choose",
@@ -131,9 +134,10 @@ def _train(add: Placer, run: Any) -> Measured:
         network=fit("network-2", network, shortlist),
         replica=fit("replica-2", replica, shortlist),
     ).outputs["Output"]
-    evaluating = add(evaluate(run=run, snapshot=snapshot, baseline=baseline, adapted=adapted), "scoring")
-    analysing = add(analyze(run=run, snapshot=snapshot, pretrained=pretrained, adapted=adapted), "scoring")
-    return Measured(snapshot, baseline, adapted, evaluating, analysing)
+    adapted = add(teach(run=run, snapshot=snapshot, baseline=baseline, adapted=adapted, own=own), "training").output
+    evaluating = add(evaluate(run=run, snapshot=prepared, baseline=baseline, adapted=adapted), "scoring")
+    analysing = add(analyze(run=run, snapshot=prepared, pretrained=pretrained, adapted=adapted), "scoring")
+    return Measured(prepared, baseline, adapted, evaluating, analysing)
 
 
 def _deliver(add: Placer, run: Any, measured: Measured) -> dsl.PipelineTask:

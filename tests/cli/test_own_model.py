@@ -166,8 +166,56 @@ def test_a_run_on_its_name_is_set_against_it(pictures, task):
     torch.save(torchvision.models.resnet18(num_classes=3).state_dict(), "mine.pt")
     bring("mine.pt")
     found = call_json("run", "--name=mine", *options(QUICK | inputs(task, "test")))
-    assert "On the same 24 images, version 1 is right on" in found["verdict"]
+    assert "On the same 24 images, today's model (version 1) is right on" in found["verdict"]
     assert [row["method"] for row in rows(call("compare", "mine", "--csv=-"))] == ["imported", "s+t"]
     assert call("list").startswith("mine: champion")
     call("gc", "--yes")
     assert len(rows(call("predict", "models:/mine/1", "new"))) == 6
+
+
+class AsKerasWouldHaveIt(torch.nn.Sequential):
+    def forward(self, images):
+        return super().forward(images.permute(0, 3, 1, 2)).softmax(dim=1)
+
+
+@pytest.mark.parametrize("wrap", [torch.nn.Sequential, AsKerasWouldHaveIt])
+def test_an_onnx_file_predicts_what_it_did(pictures, wrap):
+    expected = settled(network := timm.create_model("test_resnet", num_classes=3), pictures)
+    example = torch.zeros(4, 40, 40, 3) if wrap is AsKerasWouldHaveIt else torch.zeros(1, 3, 40, 40)
+    torch.onnx.export(wrap(network).eval(), (example,), "mine.onnx", verbose=False)
+    bring("mine.onnx")
+    Path("mine.onnx.data").unlink()
+    assert_predicts(expected)
+    served = ChampionModel("mine").loaded.model.predict({"image": [path.read_bytes() for path in pictures]})
+    assert np.allclose(served["confidence"], expected.amax(dim=1), atol=1e-3)
+    Path("cut.onnx").write_bytes(Path("mine.onnx").read_bytes()[:500])
+    with pytest.raises(UserError, match="may be cut short"):
+        bring("cut.onnx")
+
+
+@pytest.mark.parametrize("family", ["vit", "resnet"])
+def test_a_transformers_folder_brings_its_own_classes_and_preprocessing(pictures, family):
+    import transformers
+
+    sizes = {
+        "vit": {"image_size": 40, "patch_size": 8, "hidden_size": 24, "num_hidden_layers": 1, "initializer_range": 0.3},
+        "resnet": {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 1]},
+    }
+    config = transformers.AutoConfig.for_model(family, **sizes[family], id2label=dict(enumerate(NAMES)))
+    network = transformers.AutoModelForImageClassification.from_config(config).eval()
+    torch.nn.init.normal_(list(network.parameters())[-2])
+    processor = {
+        "vit": transformers.ViTImageProcessor(size={"height": 40, "width": 40}),
+        "resnet": transformers.ConvNextImageProcessor(size={"shortest_edge": 40}),
+    }[family]
+    network.save_pretrained("saved"), processor.save_pretrained("saved")
+    call("import", "saved", "--name=mine")
+    with torch.no_grad():
+        assert_predicts(
+            network(**processor(list(map(Image.open, pictures)), return_tensors="pt")).logits.softmax(dim=1)
+        )
+    call("export", "mine", "--output=out", "--format=torch")
+    network.load_state_dict(load_file("out/state_dict.safetensors"), strict=True)
+    network.base_model.save_pretrained("headless")
+    with pytest.raises(UserError, match="is no whole classifier"):
+        call("import", "headless", "--name=mine")

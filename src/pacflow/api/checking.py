@@ -39,10 +39,10 @@ def check_data(request: SettingsDict, progress: Progress = silent) -> DataCheck:
 
 def _check(store: StorePath, request: SettingsDict, progress: Progress) -> DataCheck:
     found = DataCheck()
-    request = complete(store, request, inherits=False).request
-    asked = validate(request)
+    completed = complete(store, request, inherits=False)
+    asked = validate(request := completed.request)
     history = label_history(store, asked.name)
-    listed = list_inputs(store.files, asked.data, history.listed(), found.problems.append)
+    listed = list_inputs(store.files, asked.data, history.listed(), found.problems.append, completed.known_classes)
     settings, found.recipe = resolve(request, listed.sizes, gpus_here() if asked.gpus is None else asked.gpus, CORES)
     try:
         for candidate in settings.candidates():

@@ -7,15 +7,11 @@ from pathlib import Path
 from pacflow.config.request import model_name
 from pacflow.config.text import as_text
 from pacflow.data.classes import spellings
-from pacflow.data.ledger import ModelFolder
 from pacflow.errors import UserError
-from pacflow.models.stored import StoredModel
-from pacflow.registry import champions, versions
-from pacflow.runs.pairing import remember, require_pairing
+from pacflow.runs.registering import register_without_run
+from pacflow.standalone.spec import ONNX
 from pacflow.store.files import absolute, is_remote
-from pacflow.store.home import open_path, open_store
-from pacflow.store.path import content_key
-from pacflow.tracking.runs import TrackedRun
+from pacflow.store.home import open_path
 
 
 @dataclass(frozen=True)
@@ -49,19 +45,21 @@ def import_model(
         checkpoint = read_checkpoint(
             str(open_path(location).fetch()) if is_remote(location) else absolute(location), trust
         )
-    checkpoint.architecture, checkpoint.classes = backbone or checkpoint.architecture, names or checkpoint.classes
-    if not checkpoint.architecture:
+    is_known = checkpoint.config or checkpoint.architecture == ONNX  # then --backbone only gives the preprocessing
+    architecture, checkpoint.classes = backbone or checkpoint.architecture, names or checkpoint.classes
+    checkpoint.architecture = checkpoint.architecture if is_known else architecture
+    if not architecture:
         raise UserError(f"{file} does not say which network it is. Add --backbone, such as resnet18.")
     if checkpoint.classes and len(spellings(checkpoint.classes)) < len(checkpoint.classes):
         raise UserError("The list of classes has one name twice. Give each output a name of its own.")
     given = read_json(Path(preprocessing).expanduser()) if preprocessing else {}
     if preprocessing and not given.keys() & {"input_size", "mean", "std", "crop_pct", "crop_mode", "interpolation"}:
         raise UserError(f"{preprocessing} is no data config of timm's, which has input_size, mean, std and crop_pct.")
-    steps = preprocessing_for(checkpoint.architecture, checkpoint.preprocessing | given)
-    origin = preprocessing or (file if checkpoint.preprocessing else f"timm's defaults for {checkpoint.architecture}")
+    steps = preprocessing_for(architecture, checkpoint.preprocessing | given)
+    origin = preprocessing or (file if "mean" in checkpoint.preprocessing else f"timm's defaults for {architecture}")
     with tempfile.TemporaryDirectory() as scratch:
         model = store_own_model(open_path(scratch), open_path(scratch), str(file), checkpoint, steps)
-        version, is_champion = _register(name, model, str(file))
+        version, is_champion = register_without_run(name, model, "imported", {"file": str(file)})
     words = f"From {origin}: {steps.in_words()}."
     return Imported(version.uri, is_champion, model.spec.backbone.architecture, model.spec.classes, words)
 
@@ -74,23 +72,3 @@ def _read_classes(path: Path) -> list[str]:
     if not (names := list(filter(None, names))):
         raise UserError(f"{path} is empty. Write one class a line, in the order of the model's outputs.")
     return names
-
-
-def _register(name: str, model: StoredModel, file: str) -> tuple[versions.Version, bool]:
-    store, spec = open_store(), model.spec
-    require_pairing(store, name)
-    tags = {"method": "imported", "backbone": spec.backbone.architecture}
-    tracked = TrackedRun.open(name, f"{name} import", tags | {"file": file}, {})
-    key = content_key(spec.to_json().decode(), model.classifier_file.read().hex())
-    with ModelFolder(store, name).editing():  # so the store knows the name before MLflow does
-        remember(store, tracked)
-    with champions.champion_lock(store, name):
-        (version, _), champion = versions.register(tracked, name, model, key, tags), champions.champion(name)
-        if champion is None:
-            version.tag({versions.DECISION: "first", versions.REASON: "It was imported."})
-            champions.set_champion(version)
-        elif champion.number != version.number:
-            version.tag({versions.DECISION: "waiting", versions.REASON: "It was imported beside a champion."})
-            champions.keep_as_challenger(version)
-    tracked.close("FINISHED")
-    return version, champion is None or champion.number == version.number

@@ -65,8 +65,10 @@ class Model:
         listed = images_for(each_location(images), "-", self.uri)
         return watched(lambda progress: prediction.embed(self.uri, listed, progress)).to_pandas()
 
-    def export(self, folder: Location, format: models.Format = "safetensors") -> Path:
-        return models.export(self.uri, Path(folder), format)
+    def export(
+        self, folder: Location, format: models.Format = "safetensors", int8: bool = False, images: Locations = ()
+    ) -> Path:
+        return models.export(self.uri, Path(folder), format, int8, each_location(images)).folder
 
     def _predict_files(self, listed: list[Listed]) -> list[tuple[Any, ...]]:
         from pacflow.models.prediction import predict

@@ -1,26 +1,35 @@
 """Registered models: their versions, which of them is served, and taking one elsewhere."""
 
+import json
 import threading
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pacflow.api.same_images import on_same_images
 from pacflow.config.request import SettingsDict, flatten, overlay, validate, without
 from pacflow.config.settings import POLICY
 from pacflow.data.ledger import ModelFolder
+from pacflow.data.snapshot import sample_entries
 from pacflow.data.tables import as_csv
 from pacflow.errors import UserError
-from pacflow.progress import Progress
+from pacflow.progress import Progress, silent
 from pacflow.registry import champions
 from pacflow.registry.history import Row, comparison_path, history
 from pacflow.registry.lookup import find_model, registered_name
 from pacflow.registry.versions import all_aliases, require_model
 from pacflow.runs.pairing import require_own_model
-from pacflow.store.home import open_store
+from pacflow.store.home import open_store, store_or_scratch
 from pacflow.store.path import StorePath
 
 Format = Literal["safetensors", "torch", "onnx"]
+_INT8_IMAGES = 364
+
+
+@dataclass(frozen=True)
+class Exported:
+    folder: Path
+    int8: dict[str, Any] | None  # the layers that were quantised, and the agreement with the float model
 
 
 @dataclass(frozen=True)
@@ -77,12 +86,30 @@ def _own_store(name: str) -> StorePath:
     return open_store()
 
 
-def export(reference: str, folder: str | Path | None = None, format: Format = "safetensors") -> Path:
-    from pacflow.models.export import export
+def export(
+    reference: str,
+    folder: str | Path | None = None,
+    format: Format = "safetensors",
+    int8: bool = False,
+    images: list[str] | None = None,
+) -> Exported:
+    from pacflow.api.target_images import target_images
+    from pacflow.data.shards import Decoding, pixel_shards
+    from pacflow.models.export import INT8_FILE, export, require_exportable
 
-    folder = Path(folder or f"{registered_name(reference) or Path(reference).name}-export")
-    export(find_model(reference), folder, format)
-    return folder
+    if (int8 and format != "onnx") or (images and not int8):
+        raise UserError("--int8 needs --format onnx, and --images serve only to calibrate it.")
+    folder, pixels = Path(folder or f"{registered_name(reference) or Path(reference).name}-export"), None
+    require_exportable(model := find_model(reference), folder, format)
+    if int8:
+        with store_or_scratch() as store:
+            entries = target_images(
+                store, reference, images or [], [decoding := Decoding.of(model.spec.backbone)], silent
+            )
+            sample = sample_entries([entry for entry in entries if entry.domain == "target"], _INT8_IMAGES)
+            pixels = pixel_shards(store, decoding).take([entry.image for entry in sample])
+    export(model, folder, format, pixels)
+    return Exported(folder, json.loads((folder / INT8_FILE).read_bytes()) if int8 else None)
 
 
 def serve(name: str, bind: str, port: int, every: float) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from pacflow.api import auditing, evaluation, label_list, labeling, models, runs, suggestions
+from pacflow.api import auditing, distilling, evaluation, label_list, labeling, models, runs, suggestions
 from pacflow.api.checking import DataCheck, check_data
 from pacflow.api.files import images_for
 from pacflow.api.loaded_model import Location, Locations, Model, each_location
@@ -21,8 +21,9 @@ from pacflow.errors import UserError
 from pacflow.runs.record import Kind, RunRecord
 from pacflow.store.files import absolute
 
-_IN_DATA = (*INPUTS, "shots", "class_map")
-_IN_MODEL = ("backbone", "weights")
+_KEYS = {name: f"data.{name}" for name in (*INPUTS, "shots", "class_map")}
+_KEYS |= {"backbone": "model.backbone", "weights": "model.weights"}
+_KEYS |= {"from_model": "start.model", "keep_architecture": "start.keep_architecture"}
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def load(model: Location) -> Model:
 
 def run(config: Location | None = None, *, settings: Mapping[str, Any] | None = None, **options: Any) -> RunResult:
     """Adapt a classifier and register it. `options` are those of the command, such as source, labeled, unlabeled,
-    test and name. `settings` is what --set would change, as in {"train.steps": 500}."""
+    test, name and from_model. `settings` is what --set would change, as in {"train.steps": 500}."""
     return _run("run", _request(config, settings, options))
 
 
@@ -81,6 +82,20 @@ def evaluate(
             references, each_location(test), precision, page, _pairs(class_map), progress
         )
     )
+
+
+def distill(
+    model: Location | Model,
+    backbone: str,
+    name: str | None = None,
+    images: Locations = (),
+    weights: Location = "pretrained",
+    size: int | None = None,
+    steps: int | None = None,
+) -> distilling.Distilled:
+    """Teach a small network on the target images of the model's run, or on `images`, and register it."""
+    options = backbone, name, each_location(images), os.fspath(weights), size, steps
+    return watched(lambda progress: distilling.distill(_reference(model), *options, progress))
 
 
 def audit(model: Location | Model, labeled: Locations) -> pd.DataFrame:
@@ -133,13 +148,11 @@ def _request(config: Location | None, settings: Mapping[str, Any] | None, option
     def plain(value: Any) -> Any:
         if isinstance(value, list | tuple):
             return list(map(plain, value))
-        return os.fspath(value) if isinstance(value, os.PathLike) else value
+        return _reference(value) if isinstance(value, os.PathLike | Model) else value
 
     if isinstance(options.get("class_map"), Mapping):
         options = options | {"class_map": _pairs(options["class_map"])}
-    given = {
-        f"{'data.' * (key in _IN_DATA)}{'model.' * (key in _IN_MODEL)}{key}": value for key, value in options.items()
-    }
+    given = {_KEYS.get(key, key): value for key, value in options.items()}
     values = {key: plain(value) for key, value in (given | dict(flatten(dict(settings or {})))).items()}
     return build_request(Path(config) if config else None, values, [])
 

@@ -1,6 +1,7 @@
 """Commands on registered models."""
 
 import json
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -10,6 +11,7 @@ from typer import Argument, Option, Typer
 from pacflow.cli.options import AsJson, Assignments, Images, Model, Name, Output
 
 commands = Typer()
+TargetImages = Annotated[list[str] | None, Option(metavar="DIR", help="Target images, in place of those of its run.")]
 
 
 class Format(StrEnum):
@@ -41,7 +43,9 @@ def predict(
 
 @commands.command("import")
 def import_model(
-    file: Annotated[str, Argument(help="A state dict, a checkpoint, a timm folder or an MLflow model.")],
+    file: Annotated[
+        str, Argument(help="A state dict, a checkpoint, an ONNX file, a Hugging Face folder or an MLflow model.")
+    ],
     name: Annotated[str, Option(help="The name to register it under.")],
     backbone: Annotated[str | None, Option(help="Its architecture, as timm or torchvision calls it.")] = None,
     classes: Annotated[Path | None, Option(help="A file with one class a line, in the outputs' order.")] = None,
@@ -56,9 +60,12 @@ def import_model(
     if as_json:
         print(json.dumps(vars(found)))
         return
-    role = "the champion" if found.champion else "the challenger ('pacflow promote' serves it)"
-    print(f"{found.model_uri} is {role}: {found.backbone}, with {len(found.classes):,} classes.")
+    print(f"{found.model_uri} is {_role(found.champion)}: {found.backbone}, with {len(found.classes):,} classes.")
     print(f"Its preprocessing must be what it was trained with. {found.preprocessing}")
+
+
+def _role(is_champion: bool) -> str:
+    return "the champion" if is_champion else "the challenger ('pacflow promote' serves it)"
 
 
 @commands.command("list")
@@ -135,11 +142,47 @@ def export(
     model: Model,
     output: Annotated[Path | None, Option("--output", "-o", help="A new folder (NAME-export).")] = None,
     format: Annotated[Format, Option(help="torch adds a state dict, and onnx a model.onnx.")] = Format.safetensors,
+    int8: Annotated[bool, Option("--int8", help="Quantise the ONNX model, if that keeps its answers.")] = False,
+    images: TargetImages = None,
 ) -> None:
     """Write a model's weights, labels and preprocessing to a folder."""
     from pacflow.api import models
 
-    print(models.export(model, output, format.value))
+    found = models.export(model, output, format.value, int8, images)
+    print(found.folder)
+    if checked := found.int8:
+        same = f"{checked['agreement']:.1%} of {checked['images']:,} target images"
+        print(f"In int8 it gives the float model's class on {same}.", file=sys.stderr)
+
+
+@commands.command()
+def distill(
+    model: Model,
+    backbone: Annotated[str, Option(help="The student: any timm model, such as mobilenetv3_large_100.")],
+    name: Annotated[
+        str | None, Option(help="The name to register it under (the teacher's, with the backbone).")
+    ] = None,
+    images: TargetImages = None,
+    weights: Annotated[str, Option(help="The student's first weights: pretrained, random, or a file.")] = "pretrained",
+    size: Annotated[int | None, Option(min=8, max=1024, help="The side of its input (128 to 160).")] = None,
+    steps: Annotated[int | None, Option(min=1, help="Training steps; by default they follow its cost.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Teach a small network what a model knows, and register it."""
+    from pacflow.api.distilling import distill
+    from pacflow.cli.display import progress_bar
+
+    with progress_bar() as progress:
+        found = distill(model, backbone, name, images, weights, size, steps, progress)
+    if as_json:
+        print(json.dumps(vars(found)))
+        return
+    print(f"{found.model_uri} is {_role(found.champion)}: {found.backbone}, taught by {found.teacher}.")
+    print(f"They agree on {found.agreement:.1%} of {found.images:,} target images that the student never saw.")
+    print(
+        f"It has {found.megabytes:.0f} MB and takes {found.milliseconds:.1f} ms an image here, against the teacher's "
+        f"{found.teacher_megabytes:.0f} MB and {found.teacher_milliseconds:.1f} ms."
+    )
 
 
 @commands.command()

@@ -49,6 +49,8 @@ def _request(
     target: Annotated[list[str] | None, _images("A fully labelled target to draw a split from.")] = None,
     class_map: ClassMap = None,
     shots: Annotated[int | None, Option(help="Labelled images a class to draw from --target (3).")] = None,
+    start: Annotated[str | None, Option("--from", metavar="MODEL", help="Adapt this model too; see 'import'.")] = None,
+    keep: Annotated[bool, Option("--keep-architecture", help="Make the result the same network as --from.")] = False,
     preset: Annotated[str | None, Option(help="auto (the default), fast or paper.")] = None,
     minutes: Annotated[float | None, Option(help="About how long to take; more time buys accuracy.")] = None,
     backbone: Annotated[str | None, Option(help="alexnet, vgg16, resnet34, convnet or any timm model.")] = None,
@@ -67,6 +69,7 @@ def _request(
     options = {
         **{f"data.{key}": value for key, value in {**given, "shots": shots, "class_map": class_map or None}.items()},
         **{"model.backbone": backbone, "model.weights": weights},
+        **{"start.model": start, "start.keep_architecture": keep or None},
         **{"name": name, "preset": preset, "method": method, "pretext": pretext, "seed": seed, "minutes": minutes},
     }
     return build_request(config, options, assignments or [])

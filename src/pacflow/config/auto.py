@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from pacflow.config.request import SettingsDict, flatten, overlay
-from pacflow.config.settings import NETWORK_SECTIONS, Settings
+from pacflow.config.settings import NETWORK_SECTIONS, Settings, StartSettings
 
 SMALL_BACKBONE = "vit_small_patch14_dinov2.lvd142m"
 LARGE_BACKBONE = "vit_base_patch14_dinov2.lvd142m"
@@ -75,8 +75,20 @@ _NETWORK: SettingsDict = {
         "one_pass": True,
     },
 }
+UNMEASURED = {"flip": False, "recolor": 0}  # what some classes do not survive, where nothing has tried it
 _NETWORK_SIZE = 64
 _FEWEST_STEPS = 300
+
+
+_OWN_STEPS, _OWN_GIGAFLOPS = 400, 0.3  # on a CPU, for a network of that cost: a ResNet-18 at 64 px
+_OWN_STEPS_ON_A_GPU, _FEWEST_OWN_STEPS, _USUAL_MINUTES = 2000, 30, 5
+
+
+class Cost(NamedTuple):
+    """What a network's recipe follows from."""
+
+    gigaflops: float  # for one image
+    has_batch_norm: bool
 
 
 class Sizes(NamedTuple):
@@ -119,23 +131,34 @@ def network_recipe(asked: Settings, request: SettingsDict, sizes: Sizes, gpus: i
     """A user who names a model or a method gets that one, and no second candidate unless they ask for it."""
     is_open = asked.preset == "auto" and asked.method == "pac" and not asked.auxiliary and not asked.needs_pixels
     is_asked = "enabled" in asked.network.model_fields_set
-    if not (asked.network.enabled if is_asked else is_open and not asked.model.model_fields_set):
+    is_enabled = asked.network.enabled if is_asked else is_open and not asked.model.model_fields_set
+    if not (is_enabled or asked.start.model):
         return {}
     size = asked.network.model.image_size if "image_size" in asked.network.model.model_fields_set else _NETWORK_SIZE
     more_steps = 4000 if gpus else min(800, 200 + sizes.images // 6)
     budget = {
-        "enabled": True,
+        "enabled": is_enabled,
         # Two classes are often very uneven. Among more, a class that is seldom guessed has mostly lost its images.
         "consistency": {"balance": round(1 - 2 / max(2, sizes.classes) ** 2, 2)},
         "model": {"backbone": LARGE_NETWORK if gpus else SMALL_NETWORK, "image_size": size, "stored_size": size},
         # A short training cannot make up for what strong changes hide, such as where in the image something is.
-        "augment": {"padding": 0.1, "reach": 0.5} if gpus else {"padding": 0.04, "reach": 0.2},
+        "augment": ({"padding": 0.1, "reach": 0.5} if gpus else {"padding": 0.04, "reach": 0.2})
+        | ({} if is_enabled else UNMEASURED),
         "pretrain": {"steps": 1000 if gpus else 50, "batch_size": 32 if gpus else 6},
         "train": {"steps": 2000 if gpus else 300, "batch_size": 32 if gpus else 12},
         "more_steps": 0 if "steps" in asked.train.model_fields_set else more_steps,
     }
     followed = {name: request[name] for name in ("pretext", *NETWORK_SECTIONS) if name in request and name != "model"}
     return {"replicas": _FROZEN["replicas"], "network": overlay(_NETWORK, budget, followed)}
+
+
+def own_recipe(cost: Cost, gpus: int, minutes: float | None) -> SettingsDict:
+    """For the user's own network, or a student. On a CPU one that costs four times as much gets half the steps."""
+    steps = _OWN_STEPS_ON_A_GPU if gpus else _OWN_STEPS * min(1, _OWN_GIGAFLOPS / max(cost.gigaflops, 1e-6)) ** 0.5
+    count = max(_FEWEST_OWN_STEPS, round(steps * (minutes or _USUAL_MINUTES) / _USUAL_MINUTES))
+    # Transformers, and other networks without BatchNorm, forget at the rate that suits a ResNet.
+    rate = StartSettings().learning_rate / (1 if cost.has_batch_norm else 6)
+    return {"start": {"steps": count, "teaching_steps": 2 * count, "learning_rate": rate}}
 
 
 def network_sizes(settings: Settings) -> list[int]:

@@ -7,7 +7,7 @@ from pacflow.config.settings import Settings
 _FOLLOW_THE_DATA = ("train.steps", "consistency.neighbours", "consistency.alignment")
 _HARDWARE = ("gpus", "processes", "nodes")
 _RECIPE = (
-    *("preset", "method", "pretext", "consistency.perturbation", "minutes", "network.enabled"),
+    *("preset", "method", "pretext", "consistency.perturbation", "minutes", "network.enabled", "start.model"),
     *("model.backbone", "model.weights", "model.frozen", "model.image_size"),
 )
 _SPLIT = ("data.target", "data.shots", "data.validation_shots", "data.test_share")

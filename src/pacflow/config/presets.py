@@ -4,7 +4,7 @@ from pacflow.config.auto import Sizes, frozen_recipe, network_recipe
 from pacflow.config.datasets import DATASETS
 from pacflow.config.declarations import declaration
 from pacflow.config.request import SettingsDict, overlay, validate
-from pacflow.config.settings import NetworkSettings, Settings
+from pacflow.config.settings import NetworkSettings, Settings, StartSettings
 from pacflow.errors import UserError
 
 PAPER_WEIGHTS = {"resnet34": "resnet34.tv_in1k", "vgg16": "vgg16.tv_in1k"}
@@ -73,10 +73,16 @@ def _refuse_contradictions(settings: Settings) -> None:
         raise UserError("model.layers above 1 needs a frozen vision transformer. Leave it out.")
     if settings.minutes and not settings.model.frozen:
         raise UserError("--minutes cannot shorten a recipe that trains the whole backbone. Set train.steps instead.")
+    if settings.start.model and not (settings.model.frozen and settings.replicas):
+        raise UserError(
+            "--from weighs your model against a frozen backbone, by their replicas. Use the preset auto or fast, or "
+            "start another recipe from your weights with --backbone and --weights."
+        )
     if settings.network.enabled:
         if not settings.replicas or settings.network.model.frozen:
             raise UserError("network.enabled needs replicas above 0, and network.model.frozen false.")
-        _refuse_contradictions(settings.of_network().model_copy(update={"network": NetworkSettings(), "minutes": None}))
+        alone = {"network": NetworkSettings(), "start": StartSettings(), "minutes": None}
+        _refuse_contradictions(settings.of_network().model_copy(update=alone))
     if settings.gpus and settings.processes != settings.gpus:
         raise UserError("On GPUs there is one process for each. Set gpus, and leave processes out.")
 
@@ -100,6 +106,8 @@ def _ramps(settings: Settings) -> SettingsDict:
 def describe(settings: Settings, images: int) -> str:
     hardware = {0: "the CPU", 1: "a GPU"}.get(settings.gpus or 0, f"{settings.gpus} GPUs")
     rival = f" It is weighed against {settings.network.model.backbone}, trained whole." * settings.network.enabled
+    if start := settings.start.model:
+        rival += f" {start} is fine-tuned too{', and its architecture is kept' * settings.start.keep_architecture}."
     return f"Preset {settings.preset}, for {images:,} images on {hardware}: {describe_training(settings)}.{rival}"
 
 

@@ -19,7 +19,7 @@ from pacflow.errors import UserError
 SettingsDict = dict[str, Any]
 Parsed = TypeVar("Parsed", bound=BaseModel)
 WEIGHTS_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin", ".ckpt")
-_SELDOM_MEANT = ("network", "vat")
+_SELDOM_MEANT = ("network", "start", "vat")
 _CLASS_MAP = "data.class_map"
 _NAME_RULE = "use letters, digits, spaces and . _ + -"
 
@@ -108,6 +108,8 @@ def with_locations(tree: SettingsDict, change: Callable[[str, str], str]) -> Set
 def is_location(key: str, value: object) -> bool:
     if not isinstance(value, str):
         return False
+    if key == "start.model":
+        return "/" in value and not value.startswith("models:/")
     if key == "model.weights":
         return value not in ("pretrained", "random")
     return key in LOCATIONS or (key == "model.backbone" and value.endswith(WEIGHTS_SUFFIXES))
@@ -151,7 +153,7 @@ def validate_partly(tree: SettingsDict) -> None:
     """For a request whose inputs will be filled in later."""
     given = set(tree["data"]) if isinstance(tree.get("data"), dict) else set()
     stand_in = {"source": "later", "unlabeled" if given & {"labeled", "unlabeled"} else "target": "later"}
-    validate(overlay({"data": {} if "dataset" in given else stand_in}, tree))
+    validate(overlay({"data": {} if "dataset" in given else stand_in, "start": {"model": "later"}}, tree))
 
 
 def validate(tree: SettingsDict) -> Settings:

@@ -89,12 +89,14 @@ class DataSettings(TableSettings):
             raise ValueError("give either --target, or --labeled and --unlabeled, but not both")
         if not self.target and not self.unlabeled:
             raise ValueError("give the target images with --labeled and --unlabeled, or with --target")
-        if not (self.source or self.labeled or (self.target and self.shots)):
-            raise ValueError("give some labelled images with --source or --labeled")
         for name in "shots", "validation_shots", "test_share":
             if not self.target and getattr(self, name) != DataSettings.model_fields[name].default:
                 raise ValueError(f"data.{name} draws from --target, which was not given")
         return self
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.dataset or self.source or self.labeled or (self.target and self.shots))
 
     def locations(self) -> dict[str, list[str]]:
         return {name: each_of(given) for name in INPUTS if (given := getattr(self, name))}
@@ -175,6 +177,16 @@ class NetworkSettings(Section):
     consistency: ConsistencySettings = ConsistencySettings()
 
 
+class StartSettings(Section):
+    """The user's own model. It is fine-tuned with the augmentation and consistency of the section `network`."""
+
+    model: str | None = Field(None, description="A model to adapt: a name, a models:/ URI or an exported folder.")
+    keep_architecture: bool = Field(False, description="Register that same network, taught by the best candidate.")
+    steps: int = Field(300, ge=1, description="Steps that fine-tune it. A costlier network gets fewer.")
+    teaching_steps: int = Field(300, ge=1, description="Steps in which it learns from the best candidate.")
+    learning_rate: float = Field(0.0003, gt=0, description="For its backbone; a sixth of this if it has no BatchNorm.")
+
+
 class GateSettings(Section):
     unverified: Literal["evidence", "wait", "promote"] = Field(
         "evidence",
@@ -213,6 +225,7 @@ class Settings(Section):
     finetune: FinetuneSettings = FinetuneSettings()
     consistency: ConsistencySettings = ConsistencySettings()
     network: NetworkSettings = NetworkSettings()
+    start: StartSettings = StartSettings()
     vat: VatSettings = VatSettings()
     gate: GateSettings = GateSettings()
     retrain: RetrainSettings = RetrainSettings()
@@ -221,6 +234,14 @@ class Settings(Section):
     @classmethod
     def _one_or_several(cls, value: Any) -> Any:
         return [name for name in value.replace(",", " ").split() if name != "none"] if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _has_something_to_learn_from(self) -> Self:
+        if not (self.data.has_labels or self.start.model):
+            raise ValueError("give some labelled images with --source or --labeled, or a model with --from")
+        if self.start.keep_architecture and not self.start.model:
+            raise ValueError("--keep-architecture needs --from, which names the model whose architecture is kept")
+        return self
 
     @property
     def uses_vat(self) -> bool:
@@ -248,7 +269,11 @@ class Settings(Section):
         found = self.model_dump(exclude={name for name, value in self if isinstance(value, MethodSettings)})
         for candidate in reversed(self.candidates()):
             found |= candidate.options("pretrain")
-        return found | self.options("train") | ({} if self.network.enabled else {"network": {"enabled": False}})
+        found |= self.options("train")
+        if self.start.model:
+            return found
+        del found["start"]
+        return found | ({} if self.network.enabled else {"network": {"enabled": False}})
 
     @property
     def adapts(self) -> bool:
@@ -276,3 +301,10 @@ class Settings(Section):
         """Those of a run that trains only the second candidate."""
         own = {name: getattr(self.network, name) for name in ("pretext", *NETWORK_SECTIONS)}
         return self.model_copy(update={**own, "method": "pac", "auxiliary": [], "finetune": FinetuneSettings()})
+
+    def of_own(self, architecture: str, image_size: int, stored_size: int, steps: int) -> "Settings":
+        """Those that train the user's own network, or a student, whole."""
+        network, rate = self.of_network(), self.start.learning_rate
+        model = ModelSettings(backbone=architecture, image_size=image_size, stored_size=stored_size, bf16=True)
+        train = network.train.model_copy(update={"steps": steps, "learning_rate": rate, "head_learning_rate": 3 * rate})
+        return network.model_copy(update={"model": model, "train": train, "pretext": "none"})

@@ -29,6 +29,7 @@ class DataReport:
     inputs: dict[str, list[Listed]]  # by the input's name, with each class in one spelling
     classes: list[str]
     notices: list[str]
+    known: int = 0  # the first so many classes are those of the model to start from
 
     @property
     def sizes(self) -> Sizes:
@@ -51,13 +52,18 @@ class DataReport:
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> Self:
         inputs = {name: [Listed(*file) for file in listed] for name, listed in fields["inputs"].items()}
-        return cls(inputs, fields["classes"], fields["notices"])
+        return cls(inputs, fields["classes"], fields["notices"], fields.get("known", 0))
 
 
 def list_inputs(
-    files: Files, data: DataSettings, added: Sequence[Listed] = (), complain: Complain = refuse
+    files: Files,
+    data: DataSettings,
+    added: Sequence[Listed] = (),
+    complain: Complain = refuse,
+    known: Sequence[str] = (),
 ) -> DataReport:
-    """`added` are the labels that were given in pacflow. They override those in the user's files."""
+    """`added` are the labels that were given in pacflow. They override those in the user's files.
+    `known` are the classes of the model to start from, which keep their order and their spelling."""
     locations, notices = data.locations(), list[str]()
     files, listings = Confined(files, data.confined_to), dict[str, list[Listing]]()
     for name, location in ((key, each) for key, given in locations.items() for each in given):
@@ -65,7 +71,7 @@ def list_inputs(
             listings.setdefault(name, []).append(_list_location(files, name, location, data))
         except UserError as error:
             complain(str(error))
-    name_numbered_classes([listing for parts in listings.values() for listing in parts])
+    name_numbered_classes([listing for parts in listings.values() for listing in parts], known)
     inputs = {name: _merged(name, parts, data, notices) for name, parts in listings.items() if parts}
     used = {class_key(file.label or "") for parts in listings.values() for each in parts for file in each.images}
     for old in [entry.partition("=")[0] for entry in data.class_map]:
@@ -78,14 +84,20 @@ def list_inputs(
     def names(*wanted: str) -> dict[str, str]:
         return spellings(file.label for name in wanted for file in inputs.get(name, []) if file.label)
 
-    source, classes = names("source"), names("source", "labeled", "target", ADDED)
-    declared = set(map(class_key, data.new_classes))
-    for name in [name for name in inputs if name in _NEED_LABELS[1:]]:
-        known = source if name in ("labeled", "target") else classes
-        _refuse_misspellings(names(name), known, declared, " ".join([f"--{name}", *locations.get(name, [])]), complain)
+    own, declared = {class_key(name): name for name in known}, set(map(class_key, data.new_classes))
+    source, classes = names("source") | own, names("source", "labeled", "target", ADDED) | own
+    for name in [name for name in inputs if name in _NEED_LABELS]:
+        beside = {"source": own, "labeled": source, "target": source}.get(name, classes)
+        _refuse_misspellings(names(name), beside, declared, " ".join([f"--{name}", *locations.get(name, [])]), complain)
     if len(classes) == 1:
         complain(f"Found only the class {next(iter(classes.values()))!r}. Give each class a folder of its own.")
-    if source and (target := names("labeled", "target", ADDED)) and not target.keys() & source.keys() and not declared:
+    given, target = names("source", "labeled", "target", ADDED), names("labeled", "target", ADDED)
+    if own and given and not given.keys() & own.keys() and not declared:
+        complain(
+            f"No class of the images ({_some(given.values())}) is named like one of the model's ({_some(known)}). "
+            "Match them with --class-map OLD=NEW, or import the model with --classes."
+        )
+    elif source and target and not target.keys() & source.keys() and not declared:
         complain(
             f"No target class ({_some(target.values())}) is named like a source class ({_some(source.values())}). "
             "Match them with --class-map OLD=NEW, or list the target's classes under data.new_classes."
@@ -105,7 +117,10 @@ def list_inputs(
         name: [file._replace(label=spelled[file.label]) if file.label else file for file in listed]
         for name, listed in inputs.items()
     }
-    return DataReport(inputs, sorted(classes.values(), key=sorting_key), notices)
+    others = sorted((name for key, name in classes.items() if key not in own), key=sorting_key)
+    if own and others:
+        notices.append(f"The model's {len(own):,} outputs are followed by new ones, for {_some(others)}.")
+    return DataReport(inputs, [*known, *others], notices, len(known))
 
 
 def _list_location(files: Confined, name: str, location: str, data: DataSettings) -> Listing:

@@ -13,6 +13,7 @@ from pacflow.data.ledger import Ledger
 from pacflow.data.listing import Listed
 from pacflow.data.overlap import conflicts, groups_among, related_images, shared_images
 from pacflow.data.packing import Packed, pack
+from pacflow.data.pseudo_labels import untaught
 from pacflow.data.shards import Decoding
 from pacflow.data.snapshot import ROLES, Entry, Role, Snapshot
 from pacflow.data.splitting import draw_split
@@ -77,8 +78,8 @@ def prepare(
     snapshot = Snapshot(found.classes, entries)
     if not snapshot.of("unlabeled") and (target or by_input.get("unlabeled")):
         complain("No target image is left to be unlabelled. Add images, or lower --shots.")
-    if untaught := set(found.classes) - {entry.label for entry in snapshot.of("source", "labeled")}:
-        complain(f"The class {min(untaught)!r} has no readable image with a label. Add one or remove the class.")
+    if lacking := set(untaught(snapshot)) - set(found.classes[: found.known]):
+        complain(f"The class {min(lacking)!r} has no readable image with a label. Add one or remove the class.")
     counts = Counter(entry.role for entry in entries)
     overlap = shared_images(snapshot)
     notices += [f"Images in both {pair.replace('/', ' and ')}: {count:,}." for pair, count in overlap.items()]

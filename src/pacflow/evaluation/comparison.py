@@ -52,9 +52,13 @@ def _ranked(weighed: dict[str, Any]) -> Choice:
 
 
 def compare(
-    snapshot: Snapshot, baseline: Inference, adapted: Inference, weighed: dict[str, Any] | None = None
+    snapshot: Snapshot,
+    baseline: Inference,
+    adapted: Inference,
+    weighed: dict[str, Any] | None = None,
+    is_kept: bool = False,
 ) -> dict[str, Any]:
-    """`weighed` is what the choose step found, in a run that has one."""
+    """`weighed` is what the choose step found, in a run that has one. A kept architecture has no rival."""
     images = list(dict.fromkeys(snapshot.images("labeled", "unlabeled", "validation", "test")))
     row = {image: index for index, image in enumerate(images)}
     everything = {"baseline": baseline.probabilities(images), "adapted": adapted.probabilities(images)}
@@ -85,6 +89,8 @@ def compare(
     guesses = dict(zip(everything, probabilities(unlabeled), strict=True))
     known = right(snapshot.of("labeled")), right(snapshot.of("validation"))
     choice = choose(guesses["baseline"], guesses["adapted"], *known, _ranked(weighed) if weighed else None)
+    if weighed and is_kept:
+        choice = Choice("adapted", f"Your architecture is kept. {_ranked(weighed).reason}")
     candidate = weighed["best_adapted"] if weighed and choice.model == "adapted" else choice.model
     chosen = guesses[choice.model]
     predicted = {model: values.argmax(axis=1) for model, values in guesses.items()}

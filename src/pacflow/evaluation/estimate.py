@@ -4,7 +4,7 @@ Its replicas were trained with other seeds, each without some of the labels. How
 a first belief, and the labels that they never saw correct it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -68,6 +68,12 @@ def estimate(
     belief = beta(trust * (count - wrong), trust * wrong)
     low, high = belief.interval(_RANGE)
     return Estimate(float(belief.mean()), float(low), float(high), agreement, len(checks), int(is_right.sum()))
+
+
+def of_student(teacher: Estimate, agreement: float) -> Estimate:
+    """At worst, every image on which the two differ is a new mistake."""
+    accuracy, low = max(0, teacher.accuracy - (1 - agreement) / 2), max(0, teacher.low - (1 - agreement))
+    return replace(teacher, accuracy=accuracy, low=low)
 
 
 def least_stable(guesses: np.ndarray, replicas: np.ndarray, classes: int) -> list[int]:

@@ -20,6 +20,7 @@ from pacflow.store.path import StorePath
 
 _UNLABELED_IMAGES = 3000
 _MOST_CHECKED = 2000
+_SHOWN = {"source": 500}  # at most, since a new champion has seldom seen them
 _ABOVE_CHANCE, _BELOW_CHANCE = 0.3, 0.5
 
 
@@ -58,9 +59,17 @@ class Rivals:
     def on_scored_images(self) -> dict[str, Any]:
         """For the report. This reads test labels, so no decision may rest on it."""
         scored = [entry for entries in clean_sets(self.now).values() for entry in entries] + self.now.of("holdout")
-        found = self._answers(readable(self.store, self.champion, scored, _UNLABELED_IMAGES))
-        right = {side: int((getattr(found, side) == found.labels).sum()) for side in ("champion", "challenger")}
-        return {"worse_classes": found.worse_classes(), "scored": {"images": len(found), **right}}
+        sets = {"scored": scored, **{role: self.now.of(role) for role in ("labeled", "source", "unlabeled")}}
+        found = {
+            name: self._answers(readable(self.store, self.champion, entries, _SHOWN.get(name, _UNLABELED_IMAGES)))
+            for name, entries in sets.items()
+        }
+        unlabeled = found.pop("unlabeled")
+        return {
+            "worse_classes": found["scored"].worse_classes(),
+            "changed_share": float((unlabeled.champion != unlabeled.challenger).mean()) if len(unlabeled) else 0.0,
+            "sets": {name: _tally(answers) for name, answers in found.items() if len(answers)},
+        }
 
     @cached_property
     def _old_names(self) -> list[str]:
@@ -84,6 +93,11 @@ class Rivals:
                 [(entry.image, class_key(entry.label or "")) in self._old_labels for entry in entries], dtype=bool
             ),
         )
+
+
+def _tally(answers: Answers) -> dict[str, int]:
+    right = {side: int((getattr(answers, side) == answers.labels).sum()) for side in ("champion", "challenger")}
+    return {"images": len(answers), **right, **dict(zip(("fixed", "broken"), answers.changes(), strict=True))}
 
 
 def cross_check(features: np.ndarray, answers: Answers) -> CrossCheck:

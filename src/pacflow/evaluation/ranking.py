@@ -30,8 +30,8 @@ def _scores(estimates: dict[str, Estimate], classes: int) -> dict[str, float]:
     # Self-training on fixed features is steady even where it starts out wrong, so its gain is believed only in part.
     doubt = _GAIN_DOUBT if estimates["adapted"].checked else 1
     scores["adapted"] -= doubt * max(0, scores["adapted"] - scores["baseline"])
-    if network := estimates.get("network"):
-        scores["network"] -= _NETWORK_DOUBT / classes * (network.accuracy - network.low)
+    for name in estimates.keys() & {"network", "own"}:
+        scores[name] -= _NETWORK_DOUBT / classes * (estimates[name].accuracy - estimates[name].low)
     return scores | {"baseline": scores["baseline"] - _BASELINE_HANDICAP}
 
 

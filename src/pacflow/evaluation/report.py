@@ -12,6 +12,11 @@ from pacflow.evaluation.verdict import verdict
 
 _THUMBNAIL = 128
 _PAIRS = 5
+_TODAY_TITLES = {
+    "today_scored": "Target images whose labels never train",
+    "today_labeled": "Labelled target images, which the new one has learnt",
+    "today_source": "The old domain's training images",
+}
 
 
 @dataclass
@@ -37,7 +42,7 @@ def render(content: ReportContent, pixels: Shards) -> str:
     return template("report").render(
         **vars(content),
         verdict=verdict(evaluation, content.gate),
-        titles=SET_TITLES | CANDIDATE_TITLES,
+        titles=SET_TITLES | CANDIDATE_TITLES | _TODAY_TITLES,
         scores=scores,
         chosen=chosen,
         curves=_curves(content.histories),
@@ -101,6 +106,11 @@ def _curves(histories: dict[str, figures.History]) -> list[tuple[str, str, str]]
             figures.curves(
                 {step: (histories.get(step, []), "pseudo_label_rate") for step in ("network", "network-2")}, share=True
             ),
+        ),
+        (
+            "Your network's loss",
+            "While it was fine-tuned, and while it learnt from the best candidate.",
+            figures.curves({step: (histories.get(step, []), "loss") for step in ("own", "teach")}),
         ),
         (
             "Pretraining loss",

@@ -17,7 +17,13 @@ SET_TITLES = {
     "unlabeled_without_overlap": "unlabelled training images, without those also given with a label",
     "validation": "validation images",
 }
-CANDIDATE_TITLES = {"baseline": "Baseline", "adapted": "Adapted backbone", "network": "Whole network"}
+CANDIDATE_TITLES = {
+    "baseline": "Baseline",
+    "adapted": "Adapted backbone",
+    "network": "Whole network",
+    "own": "Your network, fine-tuned",
+    "student": "Your network, taught",
+}
 FEWEST_MEASURED = 20  # labelled images. An accuracy on fewer is uncertain by over 20 points either way.
 
 

@@ -6,6 +6,7 @@ from pacflow.evaluation.summary import FEWEST_MEASURED, SET_TITLES
 from pacflow.evaluation.worse_classes import Drop
 
 _POOR = 0.6  # of the way from guessing to always right
+_IS_POOR = "The model is probably poor"
 _NAMED = 8
 _DWINDLED, _FEWEST_GUESSES = 0.25, 20
 
@@ -32,15 +33,38 @@ def verdict(evaluation: dict[str, Any], gate: dict[str, Any] | None = None) -> V
     warnings = _worse(evaluation["worse_classes"], "the baseline") or _dwindled(evaluation)
     if gate is None:
         return Verdict(headline, warnings, evidence)
-    warnings = _worse(gate["worse_classes"], f"version {gate['against']}") + warnings
-    if (scored := gate["scored"]) and scored["images"] >= FEWEST_MEASURED:
-        old, new = (scored[side] / scored["images"] for side in ("champion", "challenger"))
-        same = f"On the same {scored['images']:,} images, version {gate['against']} is right on {old:.1%}"
-        warnings.insert(0, f"{same} and the new one on {new:.1%}.")
+    if today := gate["today"]:
+        lead = _against_today(today, evaluation["candidates"].get(evaluation["candidate"]))
+        warnings = _old_domain(today) + _worse(today["worse_classes"], today["name"]) + warnings
+        if today["is_own"] and gate["is_champion"] and not headline.startswith(_IS_POOR):
+            headline, evidence = lead, evidence if headline.startswith("Adaptation") else f"{headline}. {evidence}"
+        elif lead:
+            warnings.insert(0, f"{lead}.")
     if gate["is_champion"]:
         return Verdict(headline, warnings, evidence)
     about = evidence if headline.startswith("Adaptation") else f"{headline}. {evidence}"
     return Verdict(gate["title"], [gate["reason"], *warnings], f"About the version that is not served: {about}")
+
+
+def _against_today(today: dict[str, Any], candidate: dict[str, Any] | None) -> str:
+    name = f"today's model ({today['name']})" if today["is_own"] else today["name"]
+    if (scored := today["sets"].get("scored")) and scored["images"] >= FEWEST_MEASURED:
+        old, new = (scored[side] / scored["images"] for side in ("champion", "challenger"))
+        return f"On the same {scored['images']:,} images, {name} is right on {old:.1%} and the new one on {new:.1%}"
+    if not today["is_own"]:  # it has learnt the labels, so they say nothing of it
+        return ""
+    if (labeled := today["sets"].get("labeled")) and candidate:
+        span = f"{candidate['estimate']['low']:.0%} to {candidate['estimate']['high']:.0%}"
+        right = f"{name} is right on {labeled['champion'] / labeled['images']:.0%}"
+        return f"On {labeled['images']:,} labelled images {right}. The new one is estimated at {span}"
+    return f"The new model and {name} differ on {today['changed_share']:.0%} of the images"
+
+
+def _old_domain(today: dict[str, Any]) -> list[str]:
+    if not (today["is_own"] and (source := today["sets"].get("source"))):
+        return []
+    old, new = (source[side] / source["images"] for side in ("champion", "challenger"))
+    return [f"On {source['images']:,} training images of the old domain, accuracy goes from {old:.1%} to {new:.1%}."]
 
 
 def _worse(drops: list[Any], other: str) -> list[str]:
@@ -114,4 +138,4 @@ def _estimated(candidate: dict[str, Any], classes: int) -> tuple[str, str]:
         else ""
     )
     advice = f"Label more target images{wanted}: 'pacflow suggest' picks the most useful."
-    return f"The model is probably poor: an estimated {span}", f"{advice} {basis}"
+    return f"{_IS_POOR}: an estimated {span}", f"{advice} {basis}"

@@ -3,22 +3,32 @@
 import json
 import shutil
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
-from pacflow.errors import RunError, UserError
+import numpy as np
+
+from pacflow.errors import UserError
 from pacflow.models.stored import StoredModel
-from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, SPEC_FILE, ModelSpec
+from pacflow.standalone.decode import centre_crop
+from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, ONNX, SPEC_FILE, ModelSpec
 
-ONNX_FILE, STATE_DICT_FILE = "model.onnx", "state_dict.safetensors"
-_TOLERANCE = 1e-3
+ONNX_FILE, STATE_DICT_FILE, INT8_FILE = "model.onnx", "state_dict.safetensors", "int8.json"
 
 
-def export(model: StoredModel, folder: Path, format: str) -> None:
+def require_exportable(model: StoredModel, folder: Path, format: str) -> None:
+    if format != "safetensors" and model.spec.backbone.architecture == ONNX:
+        raise UserError("This model was imported as an ONNX file, and is that file still. Go on using yours.")
     if format == "torch" and not model.spec.head_name:
-        raise UserError("Only an imported model has a state dict for your own code. Export this one as onnx.")
+        raise UserError(
+            "This model is no plain network, so no code but pacflow's could load its state dict. Export it as onnx, "
+            "or make one with 'pacflow distill' or 'pacflow run --from MODEL --keep-architecture'."
+        )
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} exists already. Name a new folder with --output.")
+
+
+def export(model: StoredModel, folder: Path, format: str, int8_images: np.ndarray | None = None) -> None:
+    """Given decoded target images, the ONNX model is quantised."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".") as scratch:
         (draft := Path(scratch, "model")).mkdir()
@@ -30,7 +40,12 @@ def export(model: StoredModel, folder: Path, format: str) -> None:
         if format == "torch":
             _write_state_dict(model, draft / STATE_DICT_FILE)
         if format == "onnx":
-            _write_onnx(model, draft / ONNX_FILE)
+            from pacflow.models.onnx_export import quantize, write_onnx
+
+            write_onnx(model, draft / ONNX_FILE)
+            if int8_images is not None:
+                images = centre_crop(int8_images.transpose(0, 3, 1, 2), model.spec.backbone.image_size)
+                (draft / INT8_FILE).write_text(json.dumps(quantize(draft / ONNX_FILE, images), indent=2))
         draft.replace(folder)
 
 
@@ -45,6 +60,7 @@ def _preprocessing(spec: ModelSpec) -> dict[str, object]:
         "jpeg_draft": None if backbone.resize else [side, side],  # for Pillow's Image.draft, before all else
         "resize": sides | {"filter": own["interpolation"]},
         "centre_crop": backbone.image_size,
+        "crop_margins": "rounded down" if own.get("rounds_down") or not backbone.resize else "rounded to even",
         "onnx_input": "float32 [batch, 3, height, width] from 0 to 255; the graph normalises it",
         "mean": backbone.mean,
         "std": backbone.std,
@@ -54,37 +70,6 @@ def _preprocessing(spec: ModelSpec) -> dict[str, object]:
 def _write_state_dict(model: StoredModel, file: Path) -> None:
     from safetensors.torch import load, save_file
 
-    head = {
-        key.replace("head", model.spec.head_name, 1): value for key, value in load(model.classifier_file.read()).items()
-    }
+    spec, own = model.spec, load(model.classifier_file.read())
+    head = {key.replace("head", spec.head_name, 1): value / spec.temperature for key, value in own.items()}
     save_file(load(model.backbone_file.read()) | head, file)
-
-
-def _write_onnx(model: StoredModel, file: Path) -> None:
-    import logging
-    import warnings
-
-    import onnxruntime
-    import torch
-
-    from pacflow.standalone.backbone import Backbone
-
-    backbone = Backbone(replace(model.spec.backbone, bf16=False), model.backbone_file.fetch())
-    side = model.spec.backbone.image_size
-    network = torch.nn.Sequential(backbone, model.classifier(), torch.nn.Softmax(dim=1)).eval()
-    images = torch.randint(256, (3, 3, side, side), generator=torch.Generator().manual_seed(0)).float()
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        torch.onnx.export(
-            network,
-            (images[:2],),
-            file,
-            input_names=["images"],
-            output_names=["probabilities"],
-            dynamic_shapes=({0: "batch"},),
-            external_data=False,
-            verbose=False,
-        )
-        (found,) = onnxruntime.InferenceSession(file).run(None, {"images": images.numpy()})
-        if not (gap := float((network(images) - torch.from_numpy(found)).abs().max())) <= _TOLERANCE:
-            raise RunError(f"The ONNX model's probabilities are off by {gap:.2g}. Export as safetensors instead.")

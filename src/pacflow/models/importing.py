@@ -11,10 +11,13 @@ from torch import nn
 from pacflow.config.presets import PAPER_WEIGHTS
 from pacflow.config.settings import Settings
 from pacflow.errors import UserError, unreachable_weights
-from pacflow.models.stored import save_backbone
+from pacflow.models.stored import StoredModel, save_backbone, serialize
 from pacflow.standalone.backbone import build_architecture
-from pacflow.standalone.spec import BackboneSpec
+from pacflow.standalone.classifier import Classifier
+from pacflow.standalone.spec import CLASSIFIER_FILE, SPEC_FILE, BackboneSpec, ModelSpec
 from pacflow.store.path import StorePath
+
+_COSINE_TEMPERATURE = 0.1
 
 
 def import_backbone(store: StorePath, settings: Settings) -> dict:
@@ -39,6 +42,17 @@ def import_backbone(store: StorePath, settings: Settings) -> dict:
     std = list(defaults.get("std", timm.data.IMAGENET_DEFAULT_STD))
     spec = BackboneSpec(architecture, "", model.stored_size, model.image_size, mean, std, width)
     return asdict(replace(spec, weights_key=save_backbone(store, network)))
+
+
+def with_new_head(store: StorePath, backbone: BackboneSpec, classes: list[str], folder: StorePath) -> StoredModel:
+    """An untrained last layer. It is timm's own where timm has the network, so that timm can load the result."""
+    defaults = timm.models.get_pretrained_cfg(backbone.architecture)
+    name = defaults.classifier if defaults and isinstance(defaults.classifier, str) else ""
+    spec = ModelSpec(backbone, classes, 0, 0, 1.0 if name else _COSINE_TEMPERATURE, head_name=name)
+    torch.manual_seed(0)
+    (folder / CLASSIFIER_FILE).write(serialize(Classifier(spec)))
+    (folder / SPEC_FILE).write(spec.to_json())
+    return StoredModel.open(store, folder)
 
 
 def _load(store: StorePath, architecture: str, weights: str, size: int) -> nn.Module:

@@ -25,3 +25,7 @@ class Inference:
     @torch.inference_mode()
     def probabilities(self, images: Sequence[str]) -> np.ndarray:
         return self._classifier(self.cache.features(images)).softmax(dim=1).numpy()
+
+    def agreement(self, other: "Inference", images: Sequence[str]) -> float:
+        """The share of these images that both put in the same class."""
+        return float((self.probabilities(images).argmax(axis=1) == other.probabilities(images).argmax(axis=1)).mean())

@@ -1,8 +1,10 @@
 """A user's classifier as a stored model that predicts what it did."""
 
 import math
+from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import replace
+from textwrap import shorten
 from typing import Any, Literal, NamedTuple
 
 import timm
@@ -17,7 +19,8 @@ from pacflow.errors import UserError
 from pacflow.models.checkpoints import Checkpoint
 from pacflow.models.stored import StoredModel, save_backbone, serialize
 from pacflow.standalone.backbone import TORCHVISION, build_whole
-from pacflow.standalone.spec import CLASSIFIER_FILE, SPEC_FILE, BackboneSpec, ModelSpec
+from pacflow.standalone.onnx_network import OnnxNetwork
+from pacflow.standalone.spec import CLASSIFIER_FILE, ONNX, SPEC_FILE, BackboneSpec, ModelSpec
 from pacflow.store.path import StorePath
 
 _OPTIONAL = "num_batches_tracked"
@@ -72,17 +75,19 @@ def store_own_model(
     store: StorePath, folder: StorePath, file: str, checkpoint: Checkpoint, preprocessing: Preprocessing
 ) -> StoredModel:
     channels, size, _ = preprocessing.input_size
-    architecture, network, head_module, head_name = _fit(file, checkpoint, channels, size)
+    images = torch.randn(2, channels, size, size, generator=torch.Generator().manual_seed(0))
+    is_onnx = checkpoint.architecture == ONNX
+    fitted = _fit_onnx(file, checkpoint, images) if is_onnx else _fit(file, checkpoint, channels, size)
+    architecture, network, head_module, head_name = fitted
     head = network.get_submodule(head_module)
     assert isinstance(head, nn.Linear)
     classes = checkpoint.classes or [str(number) for number in range(head.out_features)]
     if len(classes) != head.out_features:
         raise UserError(f"{file} tells {head.out_features} classes apart, but the list of classes has {len(classes)}.")
-    images = torch.randn(2, channels, size, size, generator=torch.Generator().manual_seed(0))
     with torch.no_grad():
         try:
             expected = network.eval()(images)
-        except (RuntimeError, AssertionError):
+        except (RuntimeError, AssertionError, ValueError):
             raise UserError(f"{architecture} cannot take images of {size} px. Check the preprocessing.") from None
         if not expected.isfinite().all():
             raise UserError(f"{file} gives NaN. Its training may have diverged.")
@@ -92,15 +97,30 @@ def store_own_model(
             features = network(images)
         if features is None or not torch.allclose(head(features), expected, atol=1e-4):
             raise UserError(f"{architecture} does not end in one linear layer, so it cannot be imported.")
-    if head.bias is None:
-        head.bias = nn.Parameter(torch.zeros(head.out_features))
-    key = save_backbone(store, network)
+    key = save_backbone(store, network.get_submodule("graph" if is_onnx else ""))
     backbone = BackboneSpec(architecture, key, size, size, preprocessing.mean, preprocessing.std, head.in_features)
     resize = {"side": preprocessing.side} | preprocessing.model_dump(include={"crop_mode", "interpolation"})
-    backbone = replace(backbone, intensity_range=[], resize=resize, head_module=head_module)
-    (folder / SPEC_FILE).write(ModelSpec(backbone, classes, 0, 0, 1.0, head_name=head_name).to_json())
+    resize |= {"rounds_down": True} if checkpoint.config else {}
+    backbone = replace(backbone, intensity_range=[], resize=resize, head_module=head_module, config=checkpoint.config)
+    spec = ModelSpec(backbone, classes, 0, 0, 1.0, head_name=head_name, head_has_bias=head.bias is not None)
+    (folder / SPEC_FILE).write(spec.to_json())
     (folder / CLASSIFIER_FILE).write(serialize(nn.ModuleDict({"head": head})))
     return StoredModel.open(store, folder)
+
+
+def _fit_onnx(file: str, checkpoint: Checkpoint, images: Tensor) -> _Fitted:
+    """Under a head that changes nothing, it is a model like any other."""
+    try:
+        graph = OnnxNetwork(checkpoint.state["graph"], torch.tensor(False))
+        found = graph(images)
+    except Exception as error:  # ONNX Runtime's share no type
+        cause = shorten(str(error), 200)
+        raise UserError(f"{file} cannot be run on float images of {list(images.shape[1:])} ({cause}).") from None
+    if found.shape[1] < 2:
+        raise UserError(f"The first output of {file} must have a score for each class, but has only one.")
+    graph.gives_probabilities = ((found.sum(dim=1) - 1).abs() < 0.01).all() & (found >= 0).all()
+    nn.init.eye_((head := nn.Linear(found.shape[1], found.shape[1], bias=False)).weight)
+    return _Fitted(ONNX, nn.Sequential(OrderedDict(graph=graph, head=head)), "head", "head")
 
 
 def _fit(file: str, checkpoint: Checkpoint, channels: int, size: int) -> _Fitted:
@@ -108,22 +128,23 @@ def _fit(file: str, checkpoint: Checkpoint, channels: int, size: int) -> _Fitted
     asked = checkpoint.architecture or ""
     bare, theirs = asked.removeprefix(TORCHVISION), torchvision.models.list_models(torchvision.models)
     in_timm = asked in timm.list_pretrained() if "." in asked else timm.is_model(asked)
-    options = [asked] * in_timm + [f"{TORCHVISION}{bare}"] * (bare in theirs)
+    options = [asked] * bool(in_timm or checkpoint.config) + [f"{TORCHVISION}{bare}"] * (bare in theirs)
     if not options:
         closest = extractOne(bare, [*timm.list_models(), *theirs])
         raise UserError(f"Unknown backbone {asked}. Did you mean {closest[0] if closest else 'resnet18'}?")
     faults = []
     for architecture in options:
         try:
-            return _load(architecture, checkpoint.state, channels, size)
+            return _load(architecture, checkpoint, channels, size)
         except ValueError as fault:
             faults.append(str(fault))
     raise UserError(f"{file} is no {bare}: {faults[0]}. Check --backbone, and the preprocessing's input_size.")
 
 
-def _load(architecture: str, state: dict[str, Tensor], channels: int, size: int) -> _Fitted:
+def _load(architecture: str, checkpoint: Checkpoint, channels: int, size: int) -> _Fitted:
+    state = checkpoint.state
     with torch.device("meta"):
-        outline = build_whole(architecture, size, channels, 2)
+        outline = build_whole(architecture, size, channels, 2, checkpoint.config)
     linear = [name for name, module in outline.named_modules() if isinstance(module, nn.Linear)]
     if not (head := next((name for name in reversed(linear) if outline.get_submodule(name).out_features == 2), "")):
         raise UserError(f"{architecture} does not end in one linear layer, so it cannot be imported.")
@@ -145,7 +166,7 @@ def _load(architecture: str, state: dict[str, Tensor], channels: int, size: int)
         raise ValueError(f"it also has {odd[-1]}")
     if not rest or list(own[rest[0]].shape[1:]) != [outline.get_submodule(head).in_features]:
         raise ValueError(f"it has no classifier that fits {head}")
-    network = build_whole(architecture, size, channels, len(own[rest[0]]))
+    network = build_whole(architecture, size, channels, len(own[rest[0]]), checkpoint.config)
     if len(rest) == 1:
         network.get_submodule(head).register_parameter("bias", None)
     network.load_state_dict({key.replace(name, head, 1) if key in rest else key: own[key] for key in own}, strict=False)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 from pacflow.standalone.spec import CLASSIFIER_FILE, SPEC_FILE, ModelSpec
 from pacflow.store import layout
-from pacflow.store.path import StorePath
+from pacflow.store.path import StorePath, content_key
 
 if TYPE_CHECKING:
     from torch import nn
@@ -37,6 +37,18 @@ class StoredModel:
     def open(cls, store: StorePath, folder: StorePath) -> Self:
         spec = ModelSpec.from_json((folder / SPEC_FILE).read())
         return cls(spec, folder / CLASSIFIER_FILE, layout.backbone(store, spec.backbone.weights_key))
+
+    def copy_to(self, store: StorePath, folder: StorePath) -> Self:
+        if not (weights := layout.backbone(store, self.spec.backbone.weights_key)).exists():
+            weights.upload(self.backbone_file.fetch())
+        (folder / CLASSIFIER_FILE).write(self.classifier_file.read())
+        (folder / SPEC_FILE).write(self.spec.to_json())
+        return self.open(store, folder)
+
+    @property
+    def key(self) -> str:
+        """Names it by content."""
+        return content_key(self.spec.to_json().decode(), hashlib.sha256(self.classifier_file.read()).hexdigest())
 
     def with_temperature(self, factor: float) -> Self:
         return replace(self, spec=replace(self.spec, temperature=self.spec.temperature * factor))

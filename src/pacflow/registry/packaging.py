@@ -11,7 +11,7 @@ from mlflow.types.schema import ColSpec, DataType, Map, Schema
 
 from pacflow import standalone
 from pacflow.models.stored import StoredModel
-from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, SPEC_FILE
+from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, ONNX, SPEC_FILE
 from pacflow.store.path import content_key
 
 _REQUIREMENTS = (
@@ -35,6 +35,12 @@ def save_mlflow_model(model: StoredModel, folder: Path, identity: Model) -> None
     sources = {path.name: path.read_text("utf-8") for path in Path(standalone.__file__).parent.glob("*.py")}
     # Named by content, so that one process can load models that different versions of pacflow made.
     package = f"pacflow_model_{content_key(sources)[:12]}"
+    backbone = model.spec.backbone
+    needed = [
+        *_REQUIREMENTS,
+        *["onnxruntime"] * (backbone.architecture == ONNX),
+        *["transformers"] * bool(backbone.config),
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         code, data = Path(scratch, package), Path(scratch, "model")
         code.mkdir()
@@ -51,5 +57,5 @@ def save_mlflow_model(model: StoredModel, folder: Path, identity: Model) -> None
             code_paths=[str(code)],
             mlflow_model=identity,
             signature=_SIGNATURE,
-            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in _REQUIREMENTS],
+            pip_requirements=[f"{name}=={version(name).partition('+')[0]}" for name in needed],
         )

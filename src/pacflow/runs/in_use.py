@@ -35,6 +35,8 @@ def _add(in_use: InUse, run: RunRecord) -> None:
     results = {step: place for step, place in run.results().items() if layout.is_whole(place)}
     if "prepare" not in results:
         return
+    if run.plan.start and layout.is_whole(start := layout.start(store, run.plan.start)):
+        results["start"] = start
     in_use.places |= {place.uri for place in results.values()}
     for step, key in ("pretrain", "snapshot"), ("net-pretrain", "snapshot"), ("choose", "compared_on"):
         if step in results:

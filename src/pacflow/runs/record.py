@@ -12,6 +12,7 @@ from pacflow.config.request import SettingsDict
 from pacflow.config.schema import settings_class
 from pacflow.config.settings import Settings
 from pacflow.data.ledger import ModelFolder
+from pacflow.models.stored import StoredModel
 from pacflow.store import layout
 from pacflow.store.home import open_path
 from pacflow.store.path import StorePath
@@ -20,12 +21,12 @@ from pacflow.tracking.runs import TrackedRun
 FORMAT = 2
 Kind = Literal["run", "retrain", "study", "cell"]
 State = Literal["queued", "running", "finished", "no new data", "failed", "stopped"]
-_TRIALS = ("baseline", "pretrain", "train", "net-pretrain", "network", "replica")
+_TRIALS = ("baseline", "pretrain", "train", "net-pretrain", "network", "replica", "own", "own-replica")
 _SECOND_STAGES = ("finetune", "network-2", "replica-2")
-TRAINING_STEPS = (*_TRIALS, *_SECOND_STAGES)
+TRAINING_STEPS = (*_TRIALS, *_SECOND_STAGES, "teach")
 STEPS = (
-    *("configure", "prepare", "inspect", *_TRIALS, "shortlist", *_SECOND_STAGES, "choose", "evaluate", "analyze"),
-    *("register", "gate", "report", "tidy", "record", "summarize"),
+    *("configure", "prepare", "inspect", *_TRIALS, "shortlist", *_SECOND_STAGES, "choose", "teach", "evaluate"),
+    *("analyze", "register", "gate", "report", "tidy", "record", "summarize"),
 )
 
 
@@ -61,6 +62,7 @@ class Plan:
     champion_run: str = ""  # whose work it may build on
     undecided: list[str] = field(default_factory=list)  # the settings that the inspect step fills in
     continued: str = ""  # the champion's candidate, while the data are too little changed to try the others again
+    start: str = ""  # the key of the store's copy of the user's own model
     format: int = FORMAT
 
 
@@ -159,6 +161,11 @@ class RunRecord:
             "tracked": TrackedRun(**saved["tracked"]),
         }
         return Plan(**{"request": {}} | saved | parsed)
+
+    @cached_property
+    def start(self) -> StoredModel | None:
+        """The user's own model."""
+        return StoredModel.open(self.store, layout.start(self.store, self.plan.start)) if self.plan.start else None
 
     def save_status(self, step: str, status: StepStatus) -> None:
         (self.place / "steps" / f"{step}.json").write_json(asdict(status))

@@ -24,6 +24,7 @@ from pacflow.models.starting import architecture_of_file
 from pacflow.registry.champions import champion
 from pacflow.registry.versions import RUN, no_such_model
 from pacflow.runs.record import RunRecord
+from pacflow.runs.start import Start, find_start
 from pacflow.store.files import absolute, is_remote
 from pacflow.store.home import after_move
 from pacflow.store.path import StorePath
@@ -33,6 +34,11 @@ class Completed(NamedTuple):
     asked: SettingsDict  # by the user, now or earlier
     request: SettingsDict  # with what follows from that
     champion_run: str = ""
+    start: Start | None = None
+
+    @property
+    def known_classes(self) -> list[str]:
+        return self.start.model.spec.classes if self.start else []
 
 
 def read_form(form: dict[str, str], overrides: str) -> SettingsDict:
@@ -67,7 +73,9 @@ def complete(store: StorePath, asked: SettingsDict, inherits: bool) -> Completed
     request = with_published_inputs(store.files, with_data_defaults(overlay(choices, asked)))
     if (file := validate(request).model.backbone).endswith(WEIGHTS_SUFFIXES):
         request = overlay(request, {"model": {"backbone": architecture_of_file(file), "weights": file}})
-    return Completed(without(asked, "gpus", "processes", "nodes", "data.confined_to"), request, champion_run)
+    if start := find_start(store.files, validate(request)):
+        asked, request = (overlay(each, {"start": {"model": start.reference}}) for each in (asked, request))
+    return Completed(without(asked, "gpus", "processes", "nodes", "data.confined_to"), request, champion_run, start)
 
 
 def nothing_to_retrain(name: str) -> UserError:

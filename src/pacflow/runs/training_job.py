@@ -3,11 +3,13 @@
 import json
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from pacflow.config.cluster import Cluster
 from pacflow.config.settings import Settings, Stage
+from pacflow.data.folds import for_student
 from pacflow.data.snapshot import Snapshot
 from pacflow.errors import RunError
 from pacflow.models.starting import starting_backbone
@@ -30,6 +32,7 @@ class Job:
     start: str = ""  # the previous stage's model, if there is one
     continues: bool = False  # with that model's head too
     left_out: list[str] = field(default_factory=list)  # images whose labels it goes without
+    teacher: str = ""  # the model that it learns from, in place of the method
 
     def ingredients(self, step: Step) -> list[Any]:
         """Those that every kind of stage depends on."""
@@ -42,13 +45,14 @@ class Job:
         own = [settings.model_dump(include=sections), settings.data.intensity_range or []]
         return [VERSIONS[self.stage], weights, network, *own, keys(self.start), self.left_out]
 
-    def result(self, step: Step, ingredients: list[Any], notes: dict[str, Any] | None = None) -> StorePath:
+    def result(self, step: Step, ingredients: list[Any], notes: Callable[[StorePath], dict[str, Any]]) -> StorePath:
+        """`notes` is given the trained model, and says what to add to the account of it."""
         settings = settings_of(step)
         launches = settings.nodes > 1 or (settings.processes > 1 and settings.trains_backbone(self.stage))
         return step.result(
             self.stage,
             [*self.ingredients(step), *ingredients],
-            lambda output: (self._launch if launches else self.run)(step, output) | (notes or {}),
+            lambda output: (self._launch if launches else self.run)(step, output) | notes(output),
         )
 
     def run(self, step: Step, output: StorePath) -> dict[str, Any]:
@@ -62,7 +66,9 @@ class Job:
             else starting_backbone(store, settings, weights_key(step.run, settings))
         )
         snapshot = Snapshot.load(open_path(self.snapshot)).without_labels(set(self.left_out))
-        fitting = Fitting(store, settings, snapshot, self.stage, start, self.continues)
+        teacher = StoredModel.open(store, open_path(self.teacher)) if self.teacher else None
+        data = for_student(snapshot).taught_on if teacher else snapshot
+        fitting = Fitting(store, settings, data, self.stage, start, self.continues, teacher)
         curve = LiveCurve(plan.tracked, step.name)
 
         def show(history: list[dict[str, float]]) -> None:
@@ -77,9 +83,8 @@ class Job:
     def _launch(self, step: Step, output: StorePath) -> dict[str, Any]:
         plan, result = step.run.plan, step.workers / "result.json"
         settings = settings_of(step)
-        starting_backbone(
-            step.run.store, settings, weights_key(step.run, settings)
-        )  # fetched once, not by each process
+        if not self.start:  # fetched once, not by each process
+            starting_backbone(step.run.store, settings, weights_key(step.run, settings))
         worker = [
             "-m",
             "pacflow.runs.worker",

@@ -7,7 +7,8 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from .spec import THREE_STAGES, BackboneSpec
+from .onnx_network import OnnxNetwork
+from .spec import ONNX, THREE_STAGES, BackboneSpec
 
 TORCHVISION = "torchvision/"
 
@@ -38,8 +39,22 @@ def build_architecture(architecture: str, image_size: int, **loading: Any) -> nn
     return network
 
 
-def build_whole(architecture: str, image_size: int, channels: int, classes: int) -> nn.Module:
-    """With its own classifier, as a user's training script would build it."""
+def build_whole(
+    architecture: str, image_size: int, channels: int, classes: int, config: dict[str, Any] | None = None
+) -> nn.Module:
+    """With its own classifier, as a user's training script would build it. It returns the logits alone."""
+    network = _from_its_library(architecture, image_size, channels, classes, config)
+    network.register_forward_hook(lambda _, __, found: found if isinstance(found, Tensor) else found[0])
+    return network
+
+
+def _from_its_library(
+    architecture: str, image_size: int, channels: int, classes: int, config: dict[str, Any] | None
+) -> nn.Module:
+    if config:
+        from transformers import AutoConfig, AutoModelForImageClassification
+
+        return AutoModelForImageClassification.from_config(AutoConfig.for_model(**config, num_labels=classes))
     import timm
     import torchvision
 
@@ -65,13 +80,16 @@ class Backbone(nn.Module):
     def __init__(self, spec: BackboneSpec, weights: Path) -> None:
         super().__init__()
         self.network: Any
-        if spec.head_module:
-            self.network = build_whole(spec.architecture, spec.image_size, len(spec.mean), 2)
+        state = load_file(weights)
+        if spec.architecture == ONNX:
+            self.network = OnnxNetwork(**state)
+        elif spec.head_module:
+            self.network = build_whole(spec.architecture, spec.image_size, len(spec.mean), 2, spec.config)
             self.network.set_submodule(spec.head_module, nn.Identity())
         else:
             self.network = build_architecture(spec.architecture, spec.image_size)
         self.layers, self.bf16 = spec.layers, spec.bf16 and torch.cpu._is_avx512_bf16_supported()
-        self.network.load_state_dict(load_file(weights))
+        self.network.load_state_dict(state)
         self.register_buffer("mean", 255 * torch.tensor(spec.mean).view(-1, 1, 1), persistent=False)
         self.register_buffer("std", 255 * torch.tensor(spec.std).view(-1, 1, 1), persistent=False)
 

@@ -48,6 +48,21 @@ class Head(nn.Module):
             return self.output(self.hidden(directions)) / self.temperature
 
 
+class LinearHead(nn.Linear):
+    """The last layer of an ordinary network."""
+
+    def __init__(self, width: int, classes: int, has_bias: bool, temperature: float) -> None:
+        super().__init__(width, classes, has_bias)
+        self.width, self.temperature = width, temperature
+
+    @property
+    def output(self) -> nn.Linear:
+        return self
+
+    def forward(self, features: Tensor) -> Tensor:
+        return super().forward(features).float() / self.temperature
+
+
 class Classifier(nn.Module):
     prototypes: Tensor | None
     head: Any
@@ -58,7 +73,9 @@ class Classifier(nn.Module):
         self.adapter = Adapter(spec.backbone.width, width, spec.adapter_width) if spec.adapter_width else nn.Identity()
         classes = len(spec.classes)
         self.head = (
-            nn.Linear(width, classes) if spec.head_name else Head(width, spec.head_width, classes, spec.temperature)
+            LinearHead(width, classes, spec.head_has_bias, spec.temperature)
+            if spec.head_name
+            else Head(width, spec.head_width, classes, spec.temperature)
         )
         self.register_buffer("prototypes", torch.zeros(len(spec.classes), width) if spec.has_prototypes else None)
 

@@ -48,12 +48,14 @@ def decode(
         return np.asarray(fit(_to_rgb(image), (side, side), Image.Resampling.BILINEAR))
 
 
-def _resized_and_cropped(image: Image.Image, crop: int, side: int, crop_mode: str, interpolation: str) -> Image.Image:
-    """To the pixel as torchvision's Resize and CenterCrop do it."""
+def _resized_and_cropped(
+    image: Image.Image, crop: int, side: int, crop_mode: str, interpolation: str, rounds_down: bool = False
+) -> Image.Image:
+    """To the pixel as torchvision's Resize and CenterCrop do it. The transformers library rounds the margins down."""
     width, height = (side if crop_mode == "squash" else int(side * length / min(image.size)) for length in image.size)
     if width * height > MAX_PIXELS // 8:
         raise ValueError("it is too long and thin")
-    left, top = round((width - crop) / 2), round((height - crop) / 2)
+    left, top = ((int if rounds_down else round)((length - crop) / 2) for length in (width, height))
     return image.resize((width, height), Image.Resampling[interpolation.upper()]).crop(
         (left, top, left + crop, top + crop)
     )

@@ -8,6 +8,7 @@ FORMAT = 2
 SPEC_FILE = "model.json"
 BACKBONE_FILE = "backbone.safetensors"
 CLASSIFIER_FILE = "classifier.safetensors"
+ONNX = "onnx"  # in place of an architecture: the weights file holds the graph, whose logits are the features
 # On small images a ResNet's last stage sees a single cell or four, and holds three quarters of its weights.
 THREE_STAGES = {"resnet18_3stage": "resnet18.tv_in1k", "resnet34_3stage": "resnet34.tv_in1k"}
 
@@ -27,6 +28,7 @@ class BackboneSpec:
     intensity_range: list[float] | None = None
     resize: dict[str, Any] | None = None  # an imported model's own: `side`, `crop_mode` and `interpolation`
     head_module: str = ""  # of an imported model: the last linear layer, whose place the classifier takes
+    config: dict[str, Any] | None = None  # of a model of the transformers library
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,13 @@ class ModelSpec:
     temperature: float
     has_prototypes: bool = False
     head_name: str = ""  # an imported model has a plain linear head, which its own file called this
+    head_has_bias: bool = True
     format: int = FORMAT
+
+    @property
+    def is_trainable(self) -> bool:
+        """Whether training can go on with the whole network."""
+        return not self.adapter_width and self.backbone.architecture != ONNX
 
     @property
     def adapted_width(self) -> int:

@@ -16,9 +16,11 @@ from pacflow.store.path import StorePath
 def analyze(run: str, snapshot: str, pretrained: str, adapted: str, metrics: dict[str, float]) -> str:
     with running(run, "analyze") as step:
         store, candidate = step.run.store, best_adapted(step.run)
-        settings = candidate_settings(step.run.plan.settings, candidate)
+        settings = candidate_settings(step.run, candidate)
         if candidate == "network":
-            pretrained = own.uri if (own := step.run.result_of("net-pretrain")) else ""
+            pretrained = made.uri if (made := step.run.result_of("net-pretrain")) else ""
+        if own_start := step.run.start if candidate in ("own", "student") else None:
+            pretrained = ""
         maps = step.run.about.kind != "cell"  # only a report shows them
 
         def make(_: StorePath) -> dict[str, Any]:
@@ -26,7 +28,8 @@ def analyze(run: str, snapshot: str, pretrained: str, adapted: str, metrics: dic
             from pacflow.models.features import FeatureCache
 
             model = open_model(step, adapted)
-            spec = starting_backbone(store, settings, weights_key(step.run, settings))
+            spec = own_start.spec.backbone if own_start else None
+            spec = spec or starting_backbone(store, settings, weights_key(step.run, settings))
             start = FeatureCache(
                 store, spec, layout.backbone(store, spec.weights_key), model.cache.device, step.progress
             )

@@ -22,6 +22,8 @@ def choose(
     adapted: str,
     network: str,
     replica: str,
+    own: str,
+    own_replica: str,
     metrics: dict[str, float],
 ) -> str:
     settings = RunRecord(run).plan.settings
@@ -43,18 +45,20 @@ def choose(
                 "adapted": _by_replicas(step, data, "adapted", (step.run.result_of("train") or open_path(adapted)).uri),
             }
             if network:
-                candidates["network"] = _network(step, data, network, replica)
+                candidates["network"] = _network(step, data, network, replica, step.run.results()["replica"].uri)
+            if own:
+                candidates["own"] = _network(step, data, own, own_replica, own_replica)
             ranked = rank(candidates, len(data.classes))
             shares = ranked.pop("further_shares") if name == "shortlist" and not plan.continued else {}
             further_steps = {key: count * settings.network.more_steps for key, count in shares.items()}
             return ranked | {"further_steps": further_steps, "compared_on": compared_on}
 
-        models = keys(baseline, adapted, network, replica)
+        models = keys(baseline, adapted, network, replica, *filter(None, (own, own_replica)))
         ingredients = [name, models, settings.replicas, settings.network.more_steps, plan.continued]
         found = read_result(step.result("choose", [*ingredients, plan.continued and compared_on], make).uri)
         metrics.update(candidate_metrics(found))
         step.status.note = _note(name, found)
-        return network if found["best_adapted"] == "network" else adapted
+        return {"adapted": adapted, "network": network, "own": own}[found["best_adapted"]]
 
 
 def _note(name: str, found: dict[str, Any]) -> str:
@@ -70,18 +74,19 @@ def _by_replicas(step: Step, data: Snapshot, candidate: str, model: str) -> dict
     from pacflow.models.hardware import choose_device
 
     store, plan = step.run.store, step.run.plan
-    settings = candidate_settings(plan.settings, candidate)
+    settings = candidate_settings(step.run, candidate)
     pretrained = step.run.result_of("pretrain") if candidate == "adapted" else None
     start = StoredModel.open(store, pretrained) if pretrained else starting_backbone(store, settings, plan.weights_key)
     replicas = trained_replicas(store, settings, data, start, choose_device(1 if settings.gpus else 0), step.progress)
     return weigh(data, open_model(step, model), replicas)
 
 
-def _network(step: Step, data: Snapshot, network: str, replica: str) -> dict[str, Any]:
+def _network(step: Step, data: Snapshot, network: str, replica: str, trial: str) -> dict[str, Any]:
+    """`trial` is the replica as it was before it learnt every label."""
     from pacflow.evaluation.estimate import Maturity
     from pacflow.evaluation.replicas import Replica, weigh
 
-    trial, steps = step.run.results()["replica"].uri, read_result(network)["steps"]
+    steps = read_result(network)["steps"]
     own = Replica(open_model(step, replica), open_model(step, trial), read_result(trial)["left_out"])
     maturity = Maturity(*(read_result(model)["steps"] / steps for model in (replica, trial)))
     return weigh(data, open_model(step, network), [own], maturity)

@@ -1,5 +1,6 @@
 """The configure step."""
 
+from dataclasses import replace
 from importlib.metadata import version
 
 from pacflow.config.auto import left_open
@@ -11,14 +12,16 @@ from pacflow.data.inputs import DataReport, list_inputs
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.packing import CORES
 from pacflow.models.starting import gpus_here, starting_key
+from pacflow.models.stored import StoredModel
 from pacflow.runs.added_labels import label_history
 from pacflow.runs.pairing import require_pairing
 from pacflow.runs.record import Plan, RunRecord
 from pacflow.runs.request import Completed, complete, fit_to_cluster, read_form
+from pacflow.runs.start import with_own_recipe
 from pacflow.runs.step import VERSIONS, Step, open_run, running
 from pacflow.runs.transitions import end_run, judge, sweep
 from pacflow.store import layout
-from pacflow.store.path import content_key
+from pacflow.store.path import StorePath, content_key
 from pacflow.tracking.connection import fail_quickly, shown_uri
 from pacflow.tracking.runs import TrackedRun
 
@@ -45,12 +48,14 @@ def _plan(step: Step) -> None:
     request = fit_to_cluster(completed.request, cluster := Cluster.around_this_step())
     asked = validate(request)
     model = ModelFolder(store, asked.name)
-    found = list_inputs(store.files, asked.data, label_history(store, name).listed() if name else [])
+    added = label_history(store, name).listed() if name else []
+    found = list_inputs(store.files, asked.data, added, known=completed.known_classes)
     if reason := _nothing_new(model, completed, found, asked.retrain.min_changes):
         step.status.state, step.status.note = "skipped", reason
         model.change_policy(run.request())
         return
     gpus = gpus_here() if asked.gpus is None else asked.gpus
+    request = with_own_recipe(request, completed.start, gpus, asked.minutes)
     settings, recipe = resolve(request, found.sizes, gpus, cluster.cpus if cluster else CORES)
     weights_key, *_ = [starting_key(store.files, candidate) for candidate in settings.candidates()]
     undecided = left_open(settings, request)
@@ -58,8 +63,8 @@ def _plan(step: Step) -> None:
 
     with layout.active(store).lock():  # gc holds this while it removes things
         sweep(store)
-        code = [version("pacflow"), VERSIONS]
-        work = content_key(code, shown_uri(), kind == "cell", settings.in_use(), weights_key, vars(found))
+        code, start = [version("pacflow"), VERSIONS], _copy(completed.start.model, store) if completed.start else ""
+        work = content_key(code, shown_uri(), kind == "cell", settings.in_use(), weights_key, vars(found), start)
         same = layout.repeat(store, work)
         earlier = RunRecord.named(store, same.read_json_or("none"))
         ending = earlier.ending()
@@ -69,8 +74,15 @@ def _plan(step: Step) -> None:
             return
         cut_short = earlier.plan.tracked if ending and ending.status in ("FAILED", "KILLED") else None
         tracked = _track(run, settings, undecided, recipe, cut_short)
-        run.save_plan(Plan(settings, recipe, weights_key, tracked, completed.asked, completed.champion_run, undecided))
+        plan = Plan(settings, recipe, weights_key, tracked, completed.asked, completed.champion_run, undecided)
+        run.save_plan(replace(plan, start=start))
         same.write_json(run.id)
+
+
+def _copy(model: StoredModel, store: StorePath) -> str:
+    model.copy_to(store, place := layout.start(store, key := model.key))
+    layout.summary(place).write_json({})
+    return key
 
 
 def _nothing_new(model: ModelFolder, completed: Completed, found: DataReport, needed: int) -> str | None:

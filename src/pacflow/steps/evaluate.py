@@ -5,6 +5,7 @@ from typing import Any
 
 from pacflow.data.snapshot import Snapshot
 from pacflow.evaluation.summary import evaluation_metrics
+from pacflow.runs import candidates
 from pacflow.runs.inference import open_model
 from pacflow.runs.step import keys, read_result, running
 from pacflow.store.home import open_path
@@ -20,15 +21,15 @@ def evaluate(
     show_confusion: Callable[[list[str], list[list[int]]], None],
 ) -> str:
     with running(run, "evaluate") as step:
-        weighed = {key: value for key, value in step.run.summary_of("choose").items() if key != "compared_on"}
+        weighed, is_kept = candidates.weighed(step.run), step.run.plan.settings.start.keep_architecture
 
         def make(_: StorePath) -> dict[str, Any]:
             from pacflow.evaluation.comparison import compare
 
             data = Snapshot.load(open_path(snapshot), with_answers=True)
-            return compare(data, open_model(step, baseline), open_model(step, adapted), weighed)
+            return compare(data, open_model(step, baseline), open_model(step, adapted), weighed, is_kept)
 
-        uri = step.result("evaluate", [keys(snapshot, baseline, adapted), weighed], make).uri
+        uri = step.result("evaluate", [keys(snapshot, baseline, adapted), weighed, is_kept], make).uri
         evaluation = read_result(uri)
         metrics.update(evaluation_metrics(evaluation))
         if scores := evaluation["sets"].get(evaluation["headline"]):

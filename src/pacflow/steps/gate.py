@@ -20,6 +20,7 @@ from pacflow.registry.versions import (
     ESTIMATE_LOW,
     LABELS,
     REASON,
+    RUN,
     SNAPSHOT,
     Version,
     find_version,
@@ -60,7 +61,7 @@ def gate(run: str, snapshot: str, baseline: str, registration: str, metrics: dic
 
 def _decide(step: Step, data: Snapshot, version: Version, baseline: str) -> dict[str, Any]:
     champion = champions.champion(version.name)
-    compared: dict[str, Any] = {"drift": None, "worse_classes": [], "scored": None}
+    compared: dict[str, Any] = {"drift": None, "today": None}
     open_version = cache(lambda uri: inference(step, find_model(uri)))  # only if needed, since it may be a download
     holdout = _on_holdout(data, open_version(version.uri), open_model(step, baseline)) if data.of("holdout") else None
     if champion is None:
@@ -69,6 +70,8 @@ def _decide(step: Step, data: Snapshot, version: Version, baseline: str) -> dict
         decision = Decision("unchanged", "This run gave the same model again.")
     else:
         decision, compared = _challenge(step, data, champion, version, open_version)
+    if step.run.start and not (compared["today"] and step.run.about.kind == "retrain"):
+        compared["today"] = _against_start(step, data, inference(step, step.run.start), open_version(version.uri))
     title = _TITLES[decision.outcome].format(new=version.number, old=champion and champion.number)
 
     if decision.outcome != "unchanged" and version.tags.get(DECISION) != champions.ROLLED_BACK:
@@ -109,7 +112,15 @@ def _challenge(
         reason = f"A person rolled version {undone.number} back, and this one may share its fault."
         decision = Decision("waiting", f"{reason} {decision.reason}")
     drift = before and measure_drift(store, data, before, serving)
-    return decision, {"drift": drift, **rivals.on_scored_images()}
+    today = {"name": f"version {champion.number}", "is_own": RUN not in champion.tags, **rivals.on_scored_images()}
+    return decision, {"drift": drift, "today": today}
+
+
+def _against_start(step: Step, data: Snapshot, start: "Inference", model: "Inference") -> dict[str, Any]:
+    from pacflow.evaluation.gate_evidence import Rivals
+
+    rivals = Rivals(step.run.store, data, None, start, model)
+    return {"name": step.run.plan.settings.start.model, "is_own": True, **rivals.on_scored_images()}
 
 
 def _on_holdout(data: Snapshot, model: "Inference", baseline: "Inference") -> dict[str, float]:

@@ -3,17 +3,20 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from pacflow.config.auto import INVARIANCES, network_sizes, scaled_steps
+from pacflow.config.auto import INVARIANCES, UNMEASURED, network_sizes, scaled_steps
 from pacflow.config.presets import describe
 from pacflow.config.request import flatten, nest, overlay, without
 from pacflow.config.settings import Settings
 from pacflow.data.packing import ensure_pixels
+from pacflow.data.pseudo_labels import candidates_for_pseudo_labels, untaught, with_pseudo_labels
 from pacflow.data.shards import Decoding, pixel_shards
 from pacflow.data.snapshot import TRAINING_ROLES, Snapshot, sample_entries
 from pacflow.errors import RunError
 from pacflow.models.starting import starting_backbone
+from pacflow.models.stored import StoredModel
 from pacflow.runs.budget import steps_within_minutes
 from pacflow.runs.candidates import weights_key
+from pacflow.runs.inference import inference
 from pacflow.runs.record import RunRecord
 from pacflow.runs.step import Step, read_result, running
 from pacflow.store import layout
@@ -26,15 +29,23 @@ _WORDS = {"flip": "mirroring", "turn": "quarter turns", "color": "recolouring"}
 
 
 def inspect(run: str, snapshot: str) -> str:
-    if not RunRecord(run).plan.settings.network.enabled:
+    """Returns the snapshot that the candidates train on."""
+    plan = RunRecord(run).plan
+    if not (plan.settings.network.enabled or plan.start):
         return snapshot
     with running(run, "inspect") as step:
-        data, plan = Snapshot.load(open_path(snapshot)), step.run.plan
+        if step.run.start:
+            snapshot = _ask_own_model(step, step.run.start, snapshot)
+        if not plan.settings.network.enabled:
+            return snapshot
+        data = Snapshot.load(open_path(snapshot))
         try:
             starting_backbone(step.run.store, network := plan.settings.of_network(), weights_key(step.run, network))
         except RunError as error:  # a machine with no internet may have only the frozen backbone
-            step.status.notices = [f"The whole network is left out. {error}"]
-            decided = {"network.enabled": False}
+            step.status.notices += [f"The whole network is left out. {error}"]
+            decided = {"network.enabled": False} | {
+                key: value for name, value in UNMEASURED.items() if (key := f"network.augment.{name}") in plan.undecided
+            }
         else:
             decided = _decide(step, data) if plan.undecided else {}
         settings = _with(plan.settings, decided)
@@ -43,7 +54,7 @@ def inspect(run: str, snapshot: str) -> str:
         step.run.save_plan(replace(plan, settings=settings, recipe=recipe, continued=continued))
         plan.tracked.log_settings(dict(flatten(settings.in_use())))
         if settings.network.enabled and continued in ("", "network"):
-            _decode(step, data, settings)
+            _decode(step, data, Decoding.for_run(settings.of_network()))
         survived = [words for name, words in _WORDS.items() if getattr(settings.network.augment, name)]
         step.status.note = f"the classes survive {', '.join(survived) or 'no mirroring, turns or recolouring'}"
         if continued:
@@ -57,9 +68,29 @@ def _with(settings: Settings, values: dict[str, Any]) -> Settings:
     return type(settings).model_validate(overlay(settings.model_dump(), nest(values)))
 
 
-def _decode(step: Step, data: Snapshot, settings: Settings) -> None:
+def _ask_own_model(step: Step, model: StoredModel, snapshot: str) -> str:
+    """For examples of the classes that have no label."""
+    data = Snapshot.load(open_path(snapshot))
+    _decode(step, data, Decoding.of(model.spec.backbone))
+    if not untaught(data):
+        return snapshot
+    entries = candidates_for_pseudo_labels(data)
+    data = with_pseudo_labels(data, entries, inference(step, model).probabilities([entry.image for entry in entries]))
+    if lacking := untaught(data):
+        step.status.notices = [
+            f"{len(lacking):,} of the model's classes have no label, and it finds no image of them, such as "
+            f"{lacking[0]!r}. If they do occur, label some, or the new model will seldom name them."
+        ]
+
+    def make(place: StorePath) -> dict[str, Any]:
+        data.save(place)
+        return {}
+
+    return step.result("prepare", [data.classes, data.entries], make).uri
+
+
+def _decode(step: Step, data: Snapshot, decoding: Decoding) -> None:
     uris = {entry.image: entry.uri for entry in data.entries}
-    decoding = Decoding.for_run(settings.of_network())
     if lost := uris.keys() - ensure_pixels(step.run.store, decoding, data.entries, step.progress):
         raise RunError(f"{uris[min(lost)]} changed while the run was reading it. Run the same command again.")
 
@@ -80,7 +111,7 @@ def _decide(step: Step, data: Snapshot) -> dict[str, Any]:
         values |= scaled_steps(plan.settings, found["image_size"])
         if plan.settings.minutes:
             so_far = _with(plan.settings, {key: values[key] for key in plan.undecided})
-            _decode(step, data, so_far)
+            _decode(step, data, Decoding.for_run(so_far.of_network()))
             values |= steps_within_minutes(step, data, so_far)
         return {"measured": found, "decided": {key: values[key] for key in plan.undecided}}
 

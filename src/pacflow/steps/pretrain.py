@@ -27,7 +27,7 @@ def pretrain(run: str, snapshot: str, name: str) -> str:
         if settings.model.frozen:  # the adapter's axes are centred by class
             recipe.append(Snapshot.load(open_path(snapshot)).digest("source", "labeled"))
         origin = {"recipe": content_key(job.ingredients(step), recipe), "snapshot": keys(snapshot)[0]}
-        return _champions(step, origin["recipe"], images) or job.result(step, [recipe, images], origin).uri
+        return _champions(step, origin["recipe"], images) or job.result(step, [recipe, images], lambda _: origin).uri
 
 
 def _images(snapshot: Snapshot) -> list[list[str]]:

@@ -19,7 +19,7 @@ def register(run: str, snapshot: str, baseline: str, adapted: str, evaluation: s
         data = Snapshot.load(open_path(snapshot), with_answers=True)
         choice = evaluated["choice"]
         is_baseline = choice["model"] == "baseline"
-        settings = candidate_settings(plan.settings, evaluated["candidate"])
+        settings = candidate_settings(step.run, evaluated["candidate"])
         folder = open_path(baseline if is_baseline else adapted)
         tags = {
             "method": settings.method,

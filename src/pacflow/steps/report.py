@@ -70,10 +70,12 @@ def report(run: str, registration: str, decision: str, page: Path) -> None:
 def _candidates(results: Results) -> dict[str, dict[str, Any]]:
     found = {}
     for name, weighed in results.evaluation["candidates"].items():
-        settings = candidate_settings(results.run.plan.settings, name)
+        settings = candidate_settings(results.run, name)
         recipe = describe_training(settings)
         if name == "network" and (more := further_steps(results.run, "network")):
             recipe += f", then {more:,} more"
+        if name == "student":
+            recipe = f"{settings.model.backbone}; {settings.train.steps:,} steps on the best candidate's answers"
         seconds = sum(status.seconds for step, status in results.statuses.items() if step in STEPS_OF[name])
         found[name] = {"recipe": recipe, "seconds": seconds, **weighed["estimate"]}
     return found

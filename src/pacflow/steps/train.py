@@ -2,10 +2,11 @@
 
 from pacflow.data.folds import left_out
 from pacflow.data.snapshot import Snapshot
-from pacflow.runs.candidates import STEPS_OF, further_steps, trains_network
+from pacflow.runs.candidates import STEPS_OF, further_steps, trains_network, trains_own
 from pacflow.runs.record import RunRecord
 from pacflow.runs.step import read_result, running
 from pacflow.runs.training_job import Job, settings_of
+from pacflow.store import layout
 from pacflow.store.home import open_path
 
 
@@ -17,6 +18,10 @@ def train(run: str, name: str, snapshot: str, start: str, metrics: dict[str, flo
         if folder.plan.continued:
             earlier = RunRecord.named(folder.store, folder.plan.champion_run).result_of(f"{name}-2", name)
             start = earlier.uri if earlier else start
+    if name in STEPS_OF["own"]:
+        if not trains_own(folder):
+            return ""
+        start = layout.start(folder.store, folder.plan.start).uri
     with running(run, name) as step:
         settings = settings_of(step)
         if name == "finetune" and (reason := _why_not_finetune(folder)):
@@ -25,7 +30,7 @@ def train(run: str, name: str, snapshot: str, start: str, metrics: dict[str, flo
         data, before = Snapshot.load(open_path(snapshot)), read_result(start) if start else {}
         trained = before.get("trained_on")
         # A replica is no witness for a label that it learnt in an earlier stage.
-        unseen = sorted(set(left_out(data, 0, 1)) - set(trained or ())) if name == "replica" else []
+        unseen = sorted(set(left_out(data, 0, 1)) - set(trained or ())) if name in ("replica", "own-replica") else []
         ingredients = [
             settings.method,
             data.digest("source", "labeled", "validation"),
@@ -34,10 +39,11 @@ def train(run: str, name: str, snapshot: str, start: str, metrics: dict[str, flo
             settings.auxiliary,
             settings.pretrain.model_dump() if "rotation" in settings.auxiliary else None,
         ]
-        job = Job("finetune" if name == "finetune" else "train", snapshot, start, trained is not None, unseen)
+        continues = trained is not None or name in STEPS_OF["own"]
+        job = Job("finetune" if name == "finetune" else "train", snapshot, start, continues, unseen)
         steps = before.get("steps", 0) + settings.train.steps
         notes = {"trained_on": sorted(set(data.images("labeled")) - set(unseen)), "left_out": unseen, "steps": steps}
-        model = job.result(step, ingredients, notes).uri
+        model = job.result(step, ingredients, lambda _: notes).uri
         result = read_result(model)
         metrics.update(result["history"][-1])
         if result["best_step"]:

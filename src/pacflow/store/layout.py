@@ -61,6 +61,11 @@ def snapshot(store: StorePath, key: str) -> StorePath:
     return result(store, "prepare", key)
 
 
+def start(store: StorePath, key: str) -> StorePath:
+    """A copy of a model that runs start from."""
+    return result(store, "start", key)
+
+
 def checkpoint(result: StorePath) -> StorePath:
     return result / "checkpoint.safetensors"
 

@@ -41,7 +41,8 @@ class FeatureBatches(BatchSource):
         if settings.adapts:
             self._reference = self._take(sorted(snapshot.images(*target_roles)))
             # The domains are made to meet by moving the source, so that target images need no correction later.
-            self._source_shift = domain_gap(source, labeled, self._reference)
+            if not set(snapshot.images("source")) <= set(snapshot.images("unlabeled")):  # else it is pseudo-labelled
+                self._source_shift = domain_gap(source, labeled, self._reference)
             classes = guess_classes(self._reference, [(source[0] + self._source_shift, source[1]), labeled])
         else:
             self._reference, classes = (torch.cat(parts) for parts in zip(source, labeled, strict=True))

@@ -11,8 +11,10 @@ from pacflow.config.settings import Settings, Stage
 from pacflow.data.shards import Decoding, pixel_shards
 from pacflow.data.snapshot import Snapshot
 from pacflow.methods import PRETEXTS, build_method
+from pacflow.methods.distillation import Distillation
 from pacflow.models.features import FeatureCache, load_backbone
 from pacflow.models.hardware import choose_device, keep_freed_memory, threads_apart
+from pacflow.models.inference import Inference
 from pacflow.models.stored import StoredModel, save_backbone, serialize
 from pacflow.standalone.classifier import Adapter, Classifier
 from pacflow.standalone.spec import CLASSIFIER_FILE, SPEC_FILE, BackboneSpec, ModelSpec
@@ -33,6 +35,7 @@ class Fitting:
     stage: Stage
     start: BackboneSpec | StoredModel  # the starting weights, or what the previous stage made of them
     continues: bool = False  # with the previous stage's head too
+    teacher: StoredModel | None = None  # whose answers it learns, in place of the method
 
     def run(self, output: StorePath, callbacks: Callbacks) -> dict[str, Any]:
         """Write the model's files to `output`, and return an account of its training. Only rank 0 writes."""
@@ -62,6 +65,8 @@ class Fitting:
         classes = list("0123") if pretext else self.snapshot.classes
         spec = ModelSpec(backbone, classes, model.adapter_width * model.frozen, model.head_width, model.temperature)
         spec = replace(spec, has_prototypes=model.frozen and settings.adapts and not pretext)
+        if previous and self.continues:
+            spec = replace(previous.spec, classes=classes)
 
         torch.manual_seed(settings.seed)
         classifier = Classifier(spec).to(device)
@@ -69,13 +74,15 @@ class Fitting:
             nn.init.zeros_(classifier.head.output.weight)  # so short a training would never undo a random start
         if previous:  # a pretext task's head is thrown away
             kept = "" if self.continues or self.stage == "finetune" else "adapter"
-            classifier.get_submodule(kept).load_state_dict(previous.classifier().get_submodule(kept).state_dict())
+            own = classifier.get_submodule(kept).state_dict()
+            for name, value in previous.classifier().get_submodule(kept).state_dict().items():
+                own[name][: len(value)] = value  # new classes come after the ones that it knew
 
         features: nn.Module = classifier.adapter
         batches: BatchSource
         if settings.trains_backbone(self.stage):
             keep_freed_memory()
-            network = load_backbone(backbone, weights, device)
+            network = load_backbone(replace(backbone, bf16=model.bf16), weights, device)
             if self.stage == "finetune":
                 _freeze_all_but(network, settings.finetune.share)
             features = nn.Sequential(network, features)
@@ -86,7 +93,11 @@ class Fitting:
             if isinstance(features, Adapter) and not previous:
                 batches.fit_axes(features)
             batches.fit_prototypes(classifier)
-        objective = (pretext or build_method)(features, classifier.head, settings)
+        objective = (Distillation if self.teacher else pretext or build_method)(features, classifier.head, settings)
+        if self.teacher and isinstance(objective, Distillation):
+            images = list(batches.pool(objective.streams()["weak"]).images)
+            answers = Inference(self.store, self.teacher, device, callbacks.progress).probabilities(images)
+            objective.learn_from(torch.from_numpy(answers))
         return Loop(objective, batches, settings.pretrain if pretext else settings.train), spec, classifier
 
 
