@@ -11,7 +11,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 IMAGE ?= pacflow:0.1.0
 VARIANT ?= cuda
 
-.PHONY: install demo test test-services lint format image
+.PHONY: install demo test test-services test-lowest lint format image
 
 install: $(LINKED)
 
@@ -33,6 +33,14 @@ test: install
 
 test-services: install
 	$(PYTEST) -m services
+
+# In an environment of its own, with the oldest release of each library that setup.cfg allows. Needs uv.
+test-lowest:
+	uv venv --quiet --allow-existing --python $(PYTHON) $(VENV)-lowest
+	uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct --reinstall-package pacflow \
+	  --requirements setup.cfg .
+	uv pip install --quiet --python $(VENV)-lowest httpx hypothesis jsonschema pytest pytest-xdist transformers
+	$(VENV)-lowest/bin/pytest --numprocesses 2 --dist loadfile -m 'not services'
 
 lint: install
 	$(BIN)/ruff check .

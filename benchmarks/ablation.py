@@ -11,26 +11,20 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from library import trained
+from library import last_run, trained
 from tasks import read_labels
 
 from pacflow.data.snapshot import Snapshot
 from pacflow.models.starting import starting_backbone
 from pacflow.models.stored import StoredModel
 from pacflow.runs.candidates import weights_key
-from pacflow.runs.record import RunRecord
-from pacflow.store import layout
 from pacflow.store.home import open_path, open_store
 from pacflow.training.fitting import Fitting
 from pacflow.training.loop import Callbacks
 
 
 def measure(task: Path) -> dict[str, object]:
-    store = open_store()
-    runs = (RunRecord(folder.uri) for folder in reversed(layout.runs(store).children()))
-    run = next(
-        run for run in runs if run.outcome.exists() and task.samefile(Path(run.request()["data"]["labeled"]).parent)
-    )
+    store, run = open_store(), last_run(task)
     settings, data = run.plan.settings.of_network(), Snapshot.load(run.result_of("prepare"))
     job = Fitting(store, settings, data, "train", starting_backbone(store, settings, weights_key(run, settings)))
     truth = read_labels((task / "truth.csv").read_text().splitlines())

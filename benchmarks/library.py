@@ -2,6 +2,7 @@
 
 import tempfile
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pacflow.api.requests import build_request
@@ -18,7 +19,8 @@ from pacflow.models.inference import Inference
 from pacflow.models.starting import starting_backbone, starting_key
 from pacflow.models.stored import StoredModel
 from pacflow.progress import silent
-from pacflow.store.home import open_path
+from pacflow.runs.record import RunRecord
+from pacflow.store.home import open_path, open_store
 from pacflow.store.path import StorePath
 from pacflow.training.fitting import Fitting
 from pacflow.training.loop import Callbacks
@@ -39,6 +41,13 @@ def fitting(store: StorePath, options: dict[str, Any], assignments: list[str]) -
     settings, _ = resolve(request, found.sizes, int(DEVICE.type == "cuda"))
     start = starting_backbone(store, settings, starting_key(store.files, settings))
     return Fitting(store, settings, prepare(store, found, settings)[0], "train", start)
+
+
+def last_run(task: Path) -> RunRecord:
+    """Of the default recipe on this task, in the home that PACFLOW_HOME names."""
+    finished = (run for run in reversed(RunRecord.every(open_store())) if run.outcome.exists())
+    plain = (run for run in finished if run.request().keys() == {"name", "data"})
+    return next(run for run in plain if task.samefile(Path(run.request()["data"]["unlabeled"]).parent))
 
 
 def with_labels(job: Fitting, entries: list[Entry]) -> Fitting:

@@ -57,7 +57,7 @@ def check(job: Fitting) -> float:
         return torch.nn.utils.parameters_to_vector(loop.objective.head.parameters()).detach() - before
 
     fast = change(recorded=True)
-    with patch("pacflow.models.hardware.half_precision", return_value=None):
+    with patch("pacflow.training.loop.half_precision", return_value=None):
         job = replace(job, settings=job.settings.model_copy(update={"cuda_graphs": False}))
         cosine = torch.cosine_similarity(fast, change(recorded=False), dim=0).item()
     if not cosine > 0.95:

@@ -1,4 +1,5 @@
 # From the repository's root:  docker build -f docker/Dockerfile --build-arg VARIANT=cpu -t pacflow:0.1.0 .
+# VARIANT is cuda (13), cuda12 or cpu.
 # The base needs Python 3.11 with venv. CUDA comes in PyTorch's wheels, and the driver from the node.
 ARG BASE_IMAGE=python:3.11.13-slim-bookworm
 
@@ -26,7 +27,10 @@ COPY --from=wheel /wheel /opt/wheel
 RUN pip install --no-deps /opt/wheel/pacflow-*.whl && install -d -m 1777 /state
 # All that is written goes to /tmp, and USER names a UID that /etc/passwd lacks: any UID and a read-only root work.
 ENV HOME=/tmp USER=pacflow PACFLOW_HOME=/tmp/pacflow HF_HUB_OFFLINE=${WEIGHTS:+1} \
+    AWS_REQUEST_CHECKSUM_CALCULATION=when_required AWS_RESPONSE_CHECKSUM_VALIDATION=when_required \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility OMP_WAIT_POLICY=PASSIVE PYTHONUNBUFFERED=1 PYTHONUTF8=1
+# GKE mounts the driver here, and leaves it to the image to look.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib PATH=${PATH}:/usr/local/nvidia/bin
 USER 65532:65532
 WORKDIR /tmp
 CMD ["pacflow", "--help"]

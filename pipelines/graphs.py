@@ -18,6 +18,7 @@ from pacflow.components.pretrain import pretrain
 from pacflow.components.record import record
 from pacflow.components.register import register
 from pacflow.components.report import report
+from pacflow.components.run_cells import run_cells
 from pacflow.components.summarize import summarize
 from pacflow.components.teach import teach
 from pacflow.components.tidy import tidy
@@ -27,7 +28,7 @@ from pacflow.pipelines.placement import Placer
 
 COMPONENTS = (
     *(configure, prepare, inspect, pretrain, train, choose, evaluate, analyze, register, gate, report, tidy, close),
-    *(teach, plan_study, record, summarize),
+    *(teach, plan_study, run_cells, record, summarize),
 )
 # The run form shows no descriptions, so its names explain themselves. Each stands for a setting.
 FORM = {
@@ -42,6 +43,8 @@ FORM = {
     "backbone_optional": "model.backbone",
 }
 OVERRIDES = "overrides_as_key_equals_value"
+# Argo keeps every task's status in one object of at most 1 MiB, which holds the tasks of about twenty cells.
+_MOST_BATCHES = 100
 
 
 class Measured(NamedTuple):
@@ -68,7 +71,7 @@ def adaptation(retrain: bool, cluster: Cluster | None = None, job: str = dsl.PIP
         backbone_optional: str = "",
         overrides_as_key_equals_value: str = "",
     ):
-        with dsl.ExitHandler(add(close(job=job)), name="pacflow"):
+        with dsl.ExitHandler(add(close(job=job), "telling"), name="pacflow"):
             first = configure(
                 job=job,
                 retrain=retrain,
@@ -83,7 +86,7 @@ def adaptation(retrain: bool, cluster: Cluster | None = None, job: str = dsl.PIP
                 backbone=backbone_optional,
                 overrides=overrides_as_key_equals_value,
             )
-            run = add(first).output
+            run = add(first, "telling").output
             with dsl.If(run != "", name="there is new data") if retrain else nullcontext():
                 reporting = _deliver(add, run, _train(add, run))
                 if retrain:
@@ -97,16 +100,32 @@ def study(parallelism: int, cluster: Cluster | None = None, job: str = dsl.PIPEL
     add = Placer(cluster)
 
     def pipeline(study_as_yaml: str = ""):  # type: ignore[no-untyped-def]
-        with dsl.ExitHandler(add(summarize(job=job)), name="study"):
-            cells = add(plan_study(job=job, study=study_as_yaml)).output
-            with dsl.ParallelFor(cells, parallelism=parallelism, name="cells") as cell:
-                no_form = dict.fromkeys(configure.component_spec.inputs.keys() - {"job", "retrain"}, "")
-                run = add(configure(job=cell, retrain=False, **dict(sorted(no_form.items())))).output
-                with dsl.If(run != "", name="it has not run before"):
-                    measured = _train(add, run)
-                    add(record(run=run)).after(measured.evaluating, measured.analysing)
+        with dsl.ExitHandler(add(summarize(job=job), "telling"), name="study"):
+            planning = plan_study(job=job, study=study_as_yaml, batches=_MOST_BATCHES if cluster else 0)
+            with dsl.ParallelFor(add(planning, "telling").output, parallelism=parallelism, name="cells") as cells:
+                if cluster:  # on several nodes, it trains through TrainJobs
+                    add(run_cells(cells=cells), "training" if cluster.nodes == 1 else "scoring")
+                else:
+                    _measure(add, cells)
 
     return dsl.pipeline(pipeline, name="pacflow-study", description="Run a grid of settings, and tabulate it.")
+
+
+def cell(job: str) -> Any:
+    """One cell of a study, on this machine."""
+
+    def pipeline():  # type: ignore[no-untyped-def]
+        _measure(Placer(None), job)
+
+    return dsl.pipeline(pipeline, name="pacflow-cell")
+
+
+def _measure(add: Placer, job: Any) -> None:
+    no_form = dict.fromkeys(configure.component_spec.inputs.keys() - {"job", "retrain"}, "")
+    run = add(configure(job=job, retrain=False, **dict(sorted(no_form.items())))).output
+    with dsl.If(run != "", name="it has not run before"):
+        measured = _train(add, run)
+        add(record(run=run)).after(measured.evaluating, measured.analysing)
 
 
 def _train(add: Placer, run: Any) -> Measured:

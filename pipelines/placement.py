@@ -5,9 +5,10 @@ from typing import Literal
 
 from kfp import dsl
 
-from pacflow.config.cluster import CONFIG_KEYS, IN_POD, SCRATCH, SECRET_KEYS, Cluster
+from pacflow.config.cluster import CA_FOLDER, CONFIG_KEYS, IN_POD, SCRATCH, SECRET_KEYS, Cluster
 
-Work = Literal["light", "decoding", "scoring", "training"]
+Work = Literal["telling", "light", "decoding", "scoring", "training"]
+_LIGHT_MEMORY = "6Gi"
 _OWN_POD = {"NAME": "metadata.name", "NAMESPACE": "metadata.namespace", "ACCOUNT": "spec.serviceAccountName"}
 
 
@@ -30,9 +31,15 @@ def _connect(task: dsl.PipelineTask, cluster: Cluster) -> None:
 
     task.set_container_image(cluster.image)
     task.set_env_variable(IN_POD, cluster.model_dump_json(exclude_defaults=True))
+    for name, value in cluster.variables().items():
+        task.set_env_variable(name, value)
+    if cluster.ca_bundle:
+        kubernetes.use_config_map_as_volume(task, cluster.ca_bundle, CA_FOLDER)
     # Optional, so that a pod with a cloud role starts, and a missing ConfigMap gets a message and not a wait.
     kubernetes.use_config_map_as_env(task, cluster.config_map, {key: key for key in CONFIG_KEYS}, optional=True)
-    kubernetes.use_secret_as_env(task, cluster.secret, {key: key for key in SECRET_KEYS}, optional=True)
+    kubernetes.use_secret_as_env(
+        task, cluster.secret, {key: key for key in (*SECRET_KEYS, *cluster.secret_keys)}, optional=True
+    )
     if cluster.pull_secret:
         kubernetes.set_image_pull_secrets(task, [cluster.pull_secret])
     for claim, path in cluster.volumes.items():
@@ -46,18 +53,23 @@ def _provision(task: dsl.PipelineTask, work: Work, cluster: Cluster) -> None:
     from kfp import kubernetes
 
     waits_for_nodes = work == "training" and cluster.nodes > 1
-    is_light = work == "light" or waits_for_nodes
+    is_light = work in ("telling", "light") or waits_for_nodes
     cpus = 1 if is_light else cluster.cpus
     task.set_cpu_request(str(cpus)).set_env_variable("OMP_NUM_THREADS", str(cpus))  # a pod sees all the node's cores
-    task.set_memory_request("2Gi").set_memory_limit("6Gi" if is_light else cluster.memory)
-    if work != "light":
-        # Argo counts the window from the first attempt, and its default is an hour.
-        policy = {"policy": "Always"} if cluster.retry_any_failure else {}
-        task.set_retry(5, "30s", 2, f"{cluster.retry_days * 86_400}s", **policy)
+    request, limit = (_LIGHT_MEMORY, _LIGHT_MEMORY) if is_light else (cluster.requested_memory, cluster.memory)
+    task.set_memory_request(request).set_memory_limit(limit)
+    # A first step tells of mistakes, and an exit handler of failures, which no retry would mend.
+    policy = {"policy": "Always"} if cluster.retry_any_failure and work != "telling" else {}
+    # Argo counts the window from the first attempt, and its default is an hour.
+    task.set_retry(5, "30s", 2, f"{cluster.retry_days * 86_400}s", **policy)
     if is_light:
         return
-    if cluster.scratch:
-        kubernetes.add_ephemeral_volume(task, "scratch", SCRATCH, ["ReadWriteOnce"], cluster.scratch)
+    if cluster.scratch and cluster.scratch_class:
+        kubernetes.add_ephemeral_volume(
+            task, "scratch", SCRATCH, ["ReadWriteOnce"], cluster.scratch, cluster.scratch_class
+        )
+    elif cluster.scratch:  # Kubeflow cannot set fsGroup, and only an emptyDir is sure to be open to every user
+        kubernetes.empty_dir_mount(task, "scratch", SCRATCH, size_limit=cluster.scratch)
     if work == "decoding":
         return
     kubernetes.empty_dir_mount(task, "shm", "/dev/shm", medium="Memory", size_limit=cluster.shared_memory)

@@ -20,7 +20,7 @@ from pacflow.tracking import connection
 dsl.PipelineTask._ensure_container_spec_exists = lambda self: None
 
 
-def _step(full_command, env_vars=None):
+def run_step(full_command, env_vars=None):
     try:
         execute(full_command)
     except SystemExit:
@@ -45,7 +45,7 @@ def at_home(home, env=None):
         os.environ.update({"PACFLOW_HOME": str(home), **(env or {})})
         connection._client.cache_clear()
         patch.setattr(sys, "argv", ["pacflow"])
-        patch.setattr(subprocess_task_handler, "run_local_subprocess", _step)
+        patch.setattr(subprocess_task_handler, "run_local_subprocess", run_step)
         patch.setattr("pacflow.launch.local._execute", run_graph)
         try:
             yield home

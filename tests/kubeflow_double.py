@@ -2,7 +2,10 @@
 
 import email
 import json
+import os
 import re
+import subprocess
+import sys
 import threading
 import uuid
 from collections import defaultdict
@@ -48,6 +51,34 @@ class KubeflowDouble:
         self.specification = strictly(json.loads(SPECIFICATION.read_text())) if SPECIFICATION.exists() else None
         self.things, self.requests, self.violations = defaultdict(list), [], []
         self.multi_user, self.token, self.states, self.before_upload = False, None, ["RUNNING", "SUCCEEDED"], None
+        self.version, self.pod_variables, self.processes, self.folder = "2.16.0", None, {}, None
+
+    def start(self, run):
+        """If the pods have been given their variables, the pipeline really runs. This is also the button Retry."""
+        if self.pod_variables is not None:
+            (file := self.folder / f"{run['id']}.yaml").write_text(json.dumps(self.spec_of(run)))
+            parameters = json.dumps(run["runtime_config"]["parameters"])
+            command = [sys.executable, Path(__file__).with_name("pods.py"), file, parameters, run["id"]]
+            with file.with_suffix(".log").open("a") as log:
+                self.processes[run["id"]] = subprocess.Popen(
+                    command, env=os.environ | self.pod_variables, cwd=self.folder, stdout=log, stderr=log
+                )
+
+    def fire(self, recurring):
+        self.start(self.add("runs", dict(recurring)))
+
+    def state_of(self, name):
+        if process := self.processes.get(name):
+            return {None: "RUNNING", 0: "SUCCEEDED", -9: "CANCELED"}.get(process.poll(), "FAILED")
+        return self.states.pop(0) if len(self.states) > 1 else self.states[0]
+
+    def spec_of(self, run):
+        if reference := run.get("pipeline_version_reference"):
+            return self.find("versions", reference["pipeline_version_id"])["spec"]
+        return run["pipeline_spec"]["pipeline_spec"]
+
+    def refuses(self, spec):
+        return self.version < "2.18" and '"policy":' in json.dumps(spec)
 
     def answer(self, method, url, headers, content):
         path, query = urlsplit(url).path, dict(parse_qsl(urlsplit(url).query))
@@ -57,7 +88,7 @@ class KubeflowDouble:
             self.violations += violations(self.specification, method, path, query, body)
         kind, *rest = path.removeprefix("/apis/v2beta1/").split("/")
         if kind == "healthz":
-            return 200, {"multi_user": self.multi_user}
+            return 200, {"multi_user": self.multi_user, "tag_name": self.version}
         if self.token and headers.get("Authorization") != f"Bearer {self.token}":
             return 401, {"message": "token is expired"}
         if rest and rest[0].startswith("upload"):
@@ -89,10 +120,8 @@ class KubeflowDouble:
     def create(self, kind, body):
         if kind != "experiments":
             body["namespace"] = self.find("experiments", body["experiment_id"]).get("namespace")
-            if reference := body.get("pipeline_version_reference"):
-                spec = self.find("versions", reference["pipeline_version_id"])["spec"]
-            else:
-                spec = body["pipeline_spec"]["pipeline_spec"]
+            if self.refuses(spec := self.spec_of(body)):
+                return 400, {"message": 'unknown field "policy"'}
             if (
                 unknown := body["runtime_config"]["parameters"].keys()
                 - spec["root"]["inputDefinitions"]["parameters"].keys()
@@ -100,7 +129,10 @@ class KubeflowDouble:
                 return 400, {"message": f"unknown parameters {unknown}"}
         if kind == "recurringruns":
             body["status"] = f"{body['mode']}D"
-        return 200, self.add(kind, body)
+        self.add(kind, body)
+        if kind == "runs":
+            self.start(body)
+        return 200, body
 
     def add(self, kind, thing):
         name = {"recurringruns": "recurring_run", "versions": "pipeline_version"}.get(kind, kind[:-1])
@@ -119,11 +151,15 @@ class KubeflowDouble:
             thing["status"] = f"{verb.upper()}D"
         elif verb == "terminate":
             self.states = ["CANCELED"]
+            if name in self.processes:
+                self.processes[name].kill()
         elif kind == "runs":
-            return 200, thing | {"state": self.states.pop(0) if len(self.states) > 1 else self.states[0]}
+            return 200, thing | {"state": self.state_of(name)}
         return 200, {}
 
     def upload(self, what, query, spec):
+        if self.refuses(spec):
+            return 400, {"message": 'unknown field "policy"'}
         if rival := self.before_upload:
             self.before_upload = None
             rival()
@@ -142,8 +178,9 @@ class KubeflowDouble:
 
 
 @pytest.fixture
-def kubeflow():
+def kubeflow(tmp_path_factory):
     double = KubeflowDouble()
+    double.folder = tmp_path_factory.mktemp("kubeflow")
 
     class Handler(BaseHTTPRequestHandler):
         def respond(self):
@@ -164,6 +201,9 @@ def kubeflow():
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield double
         server.shutdown()
+    for process in double.processes.values():
+        process.kill()
+        process.wait()
     if not double.specification:
         pytest.skip("Kubeflow's specification is not beside the checkout, so this test's requests were not held to it")
     assert double.violations == []

@@ -13,6 +13,7 @@ import torchvision
 from in_process import call
 from samples import CHECKOUT, CLASSES, LEARNS, documented, save, shape
 
+from pacflow.api.distilling import distill
 from pacflow.config import presets
 from pacflow.config.request import nest, overlay
 
@@ -51,11 +52,17 @@ def test_every_command_runs(home, task, kubeflow, monkeypatch, capsys):
     tiny, served = nest(LEARNS | {"model.weights": "random", "train.steps": 60}), []
 
     def resolve(request, *rest):
-        budgeted = {"model": {"frozen": True}} if "minutes" in request else {}
+        budgeted = {"model": {"frozen": True}} if request.keys() & {"minutes", "start"} else {}
+        budgeted |= {"start": {"steps": 2, "teaching_steps": 2}} if "start" in request else {}
         return presets.resolve(overlay(request, tiny, budgeted), *rest)
 
     for module in "steps.configure", "api.doctor":
         monkeypatch.setattr(f"pacflow.{module}.resolve", resolve)
+
+    def small_and_untrained(reference, backbone, name, images, *_):
+        return distill(reference, backbone, name, images, "random", 32, 2)
+
+    monkeypatch.setattr("pacflow.api.distilling.distill", small_and_untrained)
     for endless in "uvicorn.run", "pacflow.web.server.serve", "pacflow.scheduling.scheduler.keep_schedules":
         monkeypatch.setattr(endless, lambda *arguments, **options: served.append(arguments))  # other tests run these
     monkeypatch.setattr("pacflow.registry.following.ChampionModel.follow", lambda *arguments: None)

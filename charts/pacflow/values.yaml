@@ -5,8 +5,9 @@ image: pacflow:0.1.0
 # An existing Secret for the image's registry.
 pullSecret: ""
 
-# Where shards, checkpoints and results are kept. The bucket must exist.
-store: s3://mlpipeline/pacflow
+# Where shards, checkpoints and results are kept. The bucket must exist. Empty means s3://mlpipeline/pacflow, or in a
+# profile s3://mlpipeline/private-artifacts/PROFILE/pacflow, since its keys open nothing else in Kubeflow's own store.
+store: ""
 s3:
   # Empty for AWS itself. The default is the store that comes with Kubeflow Pipelines.
   endpoint: http://seaweedfs.kubeflow.svc.cluster.local:8333
@@ -35,7 +36,8 @@ mlflow:
   url: ""
   # A server of its own, which asks for no password and admits only this namespace.
   install: false
-  artifacts: s3://mlpipeline/mlflow
+  # Empty means "mlflow", beside the default store.
+  artifacts: ""
   # An existing Secret whose key "uri" names a PostgreSQL database. Without one, SQLite on a volume that outlives the
   # release.
   databaseSecret: ""
@@ -69,3 +71,5 @@ ui:
 test:
   # Whether "helm test" asks for a GPU, and checks it.
   gpu: false
+  # Whether it also sends a short pipeline through the cluster. Give "helm test" a --timeout of 30m.
+  run: false

@@ -1,9 +1,12 @@
 """deploy, submit and schedule, through the real kfp client."""
 
+from pathlib import Path
+
 import pytest
 from in_process import call, call_json
 from kubeflow_double import violations
 
+from pacflow.api.doctor import _weights_of as weights_of
 from pacflow.api.doctor import examine
 from pacflow.errors import RunError, UserError
 from pacflow.pipelines.graphs import FORM, OVERRIDES
@@ -98,6 +101,21 @@ def test_schedules(api, tmp_path):
     assert list(first) == ["a", "c", "d", "e"]
     del first["e"]
     assert deployed_with('{d: {cron: "0 3 * * *"}}') == first
+    assert call("undeploy").splitlines() == ["a  paused", "c  paused", "d  no longer scheduled"]
+    assert [run["status"] for run in api.things["recurringruns"]] == ["DISABLED"] * 2
+
+
+def test_evicted_pods_are_retried_where_kubeflow_knows_how(api):
+    def policies():
+        call("deploy", IMAGE)
+        return str(api.things["versions"][-1]["spec"]).count("'policy':")
+
+    assert not policies()
+    Path("forced.yaml").write_text("retry_any_failure: true")
+    with pytest.raises(RunError, match="unknown field"):
+        call("deploy", IMAGE, "--cluster=forced.yaml")
+    api.version = "2.18.0"
+    assert policies()
 
 
 @pytest.mark.parametrize("command", [["deploy", IMAGE], ["submit", *INPUTS], ["schedule", "--cron=0 2 * * *"]])
@@ -122,9 +140,23 @@ def test_doctor_checks_everything_and_names_each_fix(kubeflow, home, monkeypatch
     assert "pacflow deploy" in failures["Kubeflow"]
     call("deploy", IMAGE, "--host", kubeflow.host)
     assert [passed for passed, _ in found(0).values()] == [True] * 6
+    monkeypatch.setattr("pacflow.api.doctor._weights_of", lambda _, settings: settings.model.backbone)
+    *_, (_, _, text) = examine(kubeflow.host, None, 0, None)  # the deployed pipelines have a GPU
+    assert text == "vit_base_patch14_dinov2.lvd142m resnet34_3stage"
+    monkeypatch.setattr("pacflow.api.doctor._weights_of", weights_of)
     with pytest.raises(RunError, match="These checks failed: weights"):
         call("doctor", "--gpus=0", "--backbone=resnet10t")
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(home / "empty"))
     *_, (_, passed, text) = examine(None, None, 0, None)
     assert not passed
     assert "pass --weights FILE" in text
+
+
+@pytest.mark.parametrize("variable", ["MLFLOW_REGISTRY_URI", "MLFLOW_TRACKING_URI"])
+def test_unity_catalog_is_refused_before_any_work(home, task, monkeypatch, variable):
+    monkeypatch.setenv("DATABRICKS_HOST", "http://127.0.0.1:9")
+    monkeypatch.setenv("DATABRICKS_TOKEN", "dummy")
+    monkeypatch.setenv(variable, "databricks-uc" if "REGISTRY" in variable else "databricks")
+    with pytest.raises(UserError, match="Unity Catalog"):
+        call("run", f"--target={task}/test")
+    assert not list(home.glob("store/pixels"))

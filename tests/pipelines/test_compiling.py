@@ -18,8 +18,9 @@ from pacflow.store.home import open_store
 
 CLUSTER = {"image": "team/pacflow:1", "gpus": 2, "scratch": "50Gi", "volumes": {"images": "/images"}}
 CLUSTER |= {"tolerations": [{"key": "gpu", "operator": "Exists"}], "node_selector": {"pool": "gpu"}}
+CLUSTER |= {"env": {"HTTPS_PROXY": "http://proxy:3128"}, "secret_keys": ["NO_PROXY"], "ca_bundle": "trusted"}
 NETWORK = {"net-pretrain", "network", "replica", "network-2", "replica-2"}
-TRAINING = {"pretrain", "baseline", "train", "finetune", *NETWORK}
+TRAINING = {"pretrain", "baseline", "train", "finetune", "own", "own-replica", "teach", *NETWORK}
 SCORING = {"inspect", "shortlist", "choose", "evaluate", "analyze", "gate"}
 
 
@@ -74,7 +75,11 @@ def test_steps_are_uncached_pinned_and_get_credentials_only_from_the_secret(spec
         assert container["image"] == CLUSTER["image"]
         assert "pip install" not in " ".join(container["command"])
         assert [secret["optional"] for secret in kubernetes["secretAsEnv"]] == [True]
-        assert {variable["name"] for variable in container["env"]} == {IN_POD, "OMP_NUM_THREADS"}
+        assert "NO_PROXY" in [key["envVar"] for key in kubernetes["secretAsEnv"][0]["keyToEnv"]]
+        variables = {variable["name"]: variable["value"] for variable in container["env"]}
+        trusting = {"SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "AWS_CA_BUNDLE"}
+        assert variables.keys() == {IN_POD, "OMP_NUM_THREADS", "HTTPS_PROXY", *trusting}
+        assert {variables[name] for name in trusting} == {f"{kubernetes['configMapAsVolume'][0]['mountPath']}/ca.crt"}
     assert os.environ["AWS_SECRET_ACCESS_KEY"] not in spec.text
     form = parameters(spec.pipeline["root"], "inputDefinitions")
     assert len(form) == (1 if spec.kind == "study" else 10)
@@ -84,26 +89,34 @@ def test_steps_are_uncached_pinned_and_get_credentials_only_from_the_secret(spec
 def test_only_gpu_steps_ask_for_gpus_and_they_retry_for_longer_than_they_train(spec):
     for name, task, container, kubernetes in spec.steps():
         wanted = "1" if name in SCORING else "2" if name in TRAINING and spec.nodes == 1 else None
+        if name == "run-cells":
+            wanted = "2" if spec.nodes == 1 else "1"
         accelerator = container["resources"].get("accelerator", {})
         assert accelerator.get("resourceCount") == wanted, name
         if wanted:
             assert accelerator["resourceType"] == "nvidia.com/gpu"
-            assert [(m["mountPath"], m["medium"]) for m in kubernetes["emptyDirMounts"]] == [("/dev/shm", "Memory")]
+            mounts = [(m["mountPath"], m.get("medium"), m["sizeLimit"]) for m in kubernetes["emptyDirMounts"]]
+            assert mounts == [("/tmp/pacflow", None, "50Gi"), ("/dev/shm", "Memory", "4Gi")]
             assert kubernetes["tolerations"]
-        if name in TRAINING | SCORING:
-            assert int(task["retryPolicy"]["backoffMaxDuration"][:-1]) >= 7 * 86_400
-            assert "policy" not in task["retryPolicy"]  # a 2.17 server would refuse the upload
+        memory = [container["resources"][f"resourceMemory{kind}"] for kind in ("Request", "Limit")]
+        assert memory == (["12288Mi", "24Gi"] if wanted or name == "prepare" else ["6Gi", "6Gi"])
+        assert int(task["retryPolicy"]["backoffMaxDuration"][:-1]) >= 7 * 86_400
+        assert "policy" not in task["retryPolicy"]  # a server before 2.18 would refuse the upload
 
 
 def test_the_order_and_the_exit_handler(spec):
     tasks = {name: task for name, task, _, _ in spec.steps()}
     last = tasks["summarize" if spec.kind == "study" else "close"]
     assert last["triggerPolicy"]["strategy"] == "ALL_UPSTREAM_TASKS_COMPLETED"
-    assert set(tasks["record" if spec.kind == "study" else "register"]["dependentTasks"]) >= {"evaluate", "analyze"}
+    assert ("parallelismLimit" in spec.text) == (spec.kind == "study")
+    if spec.kind == "study":  # one task a batch, whatever its cells have
+        assert tasks.keys() == {"plan-study", "run-cells", "summarize"}
+        assert 0 < parameters(tasks["plan-study"], "inputs")["batches"]["runtimeValue"]["constant"] <= 100
+        return
+    assert set(tasks["register"]["dependentTasks"]) >= {"evaluate", "analyze"}
     waits_for = {name: set(task.get("dependentTasks", ())) for name, task in tasks.items()}
     assert waits_for["baseline"] == waits_for["pretrain"] == waits_for["net-pretrain"]  # so they train side by side
     assert waits_for["network"] == waits_for["replica"] != waits_for["train"]
-    assert ("parallelismLimit" in spec.text) == (spec.kind == "study")
 
 
 def test_a_component_goes_alone_into_another_pipeline(home, tmp_path):

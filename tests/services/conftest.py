@@ -14,7 +14,11 @@ def s3(tmp_path_factory):
     folder = tmp_path_factory.mktemp("s3")
     keys = {"accessKey": os.environ["AWS_ACCESS_KEY_ID"], "secretKey": os.environ["AWS_SECRET_ACCESS_KEY"]}
     identity = {"name": "test", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List", "Tagging"]}
-    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    # As Kubeflow confines a profile in its bundled store.
+    own = [f"{action}:mlpipeline/private-artifacts/team/*" for action in ("Read", "Write")] + ["List:mlpipeline"]
+    profile = {"name": "profile", "credentials": [keys | {"accessKey": "profile-key"}], "actions": own}
+    anyone = {"name": "anonymous", "actions": [f"{action}:open" for action in ("Read", "Write", "List")]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity, profile, anyone]}))
     names = [f"{part}.port{grpc}" for part in ("s3", "master", "volume", "filer") for grpc in ("", ".grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
     command = [weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false"]
@@ -24,7 +28,7 @@ def s3(tmp_path_factory):
         [*command, *(f"-{name}={port}" for name, port in ports.items())], f"{endpoint}/healthz", folder / "log"
     ):
         client = boto3.client("s3", endpoint_url=endpoint)
-        for bucket in "images", "pacflow", "mlflow":
+        for bucket in "images", "pacflow", "mlflow", "mlpipeline", "open":
             client.create_bucket(Bucket=bucket)
         yield client
 

@@ -4,13 +4,16 @@ import json
 import os
 import re
 import signal
+import threading
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlencode
 
 import psutil
 import pytest
+from mlflow import MlflowClient
 from playwright.sync_api import expect, sync_playwright
-from samples import TINY, free_ports, program, started, wait_until
+from samples import TINY, free_ports, pacflow, program, started, wait_until
 
 pytestmark = pytest.mark.services
 TRAINING = 600_000  # milliseconds
@@ -33,8 +36,8 @@ def page(tmp_path):
 
 
 @contextmanager
-def ui(page, home, port, *arguments):
-    with started(home, "ui", f"--port={port}", *arguments) as process:
+def ui(page, home, port, *arguments, env=None):
+    with started(home, "ui", f"--port={port}", *arguments, env=env) as process:
         assert "pacflow is at" in process.stderr.readline()
         page.goto(f"http://127.0.0.1:{port}")
         yield process
@@ -140,3 +143,68 @@ def test_runs_queue_outlive_the_page_and_can_be_cancelled(page, task, tmp_path):
         state(page, "stopped")
         press(page, "Runs")
         expect(page.locator("td .badge")).to_have_text(["finished", "stopped"], timeout=TRAINING)
+
+
+@pytest.fixture
+def webhook():
+    told = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            told.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}", told
+        server.shutdown()
+
+
+def test_on_a_cluster_with_s3_a_remote_mlflow_and_a_webhook(page, s3, own_servers, kubeflow, webhook, task, tmp_path):
+    def submit(steps):
+        page.goto(f"http://127.0.0.1:{port}")
+        page.evaluate("document.querySelectorAll('details').forEach((part) => (part.open = true))")
+        locations = {f"data.{name}": f"s3://images/page/{name}" for name in ("source", "labeled", "unlabeled")}
+        for key, value in (locations | TINY | {"name": "clustered", "train.steps": steps}).items():
+            page.fill(f'[name="{key}"]', str(value))
+        press(page, "Start the run")
+
+    for path in task.rglob("*.png"):
+        s3.upload_file(str(path), "images", f"page/{path.relative_to(task)}")
+    (port,), (address, told) = free_ports(1), webhook
+    env = own_servers | {"KF_PIPELINES_ENDPOINT": kubeflow.host}
+    kubeflow.pod_variables = own_servers | {"PACFLOW_WEBHOOK": address, "PACFLOW_HOME": str(tmp_path / "pod")}
+    (tmp_path / "cluster.yaml").write_text("{gpus: 0, cpus: 1}")
+    assert pacflow(tmp_path / "home", "deploy", "--image=a:1", "--cluster=cluster.yaml", env=env).returncode == 0
+    with ui(page, tmp_path / "home", port, "--data=s3://images/page", env=env):
+        submit(1_000_000)
+        expect(page.get_by_role("row").filter(has_text="baseline").locator("progress")).to_be_visible(timeout=TRAINING)
+        expect(page.get_by_text("In Kubeflow, with its logs")).to_have_attribute("href", re.compile(kubeflow.host))
+        tracked = page.get_by_text("In MLflow").get_attribute("href")
+        press(page, "Cancel")
+        state(page, "stopped")
+        assert kubeflow.state_of(kubeflow.things["runs"][0]["id"]) == "CANCELED"
+        assert tracked.startswith(own_servers["MLFLOW_TRACKING_URI"])
+        mlflow = MlflowClient(own_servers["MLFLOW_TRACKING_URI"])
+        wait_until(lambda: mlflow.get_run(tracked.rpartition("/")[2]).info.status == "KILLED")
+
+        submit(5)
+        state(page, "finished")
+        assert [(each["event"], each["model_uri"]) for each in told] == [("promoted", "models:/clustered/1")]
+        press(page, "Open the report")
+        expect(page.get_by_text("models:/clustered/1")).to_be_visible()
+        page.go_back()
+
+        press(page, "Schedules")
+        page.select_option("[name=name]", "clustered")
+        press(page, "Create the schedule")
+        expect(page.get_by_text("Kubeflow runs them")).to_be_visible()
+        expect(page.get_by_text("Next on")).to_be_visible()
+        kubeflow.fire(*kubeflow.things["recurringruns"])
+        wait_until(lambda: kubeflow.state_of(kubeflow.things["runs"][-1]["id"]) != "RUNNING")
+        press(page, "Pause")
+        expect(page.locator(".paused")).to_be_visible()
+        assert kubeflow.things["recurringruns"][0]["status"] == "DISABLED"
+        press(page, "Runs")
+        expect(page.locator("td .badge")).to_have_text(["no new data", "finished", "stopped"])

@@ -33,7 +33,8 @@ EVERYTHING = {
     "pullSecret": "registry",
     "kubeflow": {"multiUser": True, "url": "https://kubeflow.example.com/pipeline"},
     "mlflow": {"install": True, "url": "https://mlflow.example.com"},
-    "cluster": {"gpus": 0, "nodes": 2, "cpus": 1, "tolerations": [{"key": "gpu", "operator": "Exists"}]},
+    "cluster": {"gpus": 0, "nodes": 2, "cpus": 1, "tolerations": [{"key": "gpu", "operator": "Exists"}]}
+    | {"env": {"HF_ENDPOINT": "https://hub.example.com"}, "ca_bundle": "trusted", "secret_keys": ["HTTPS_PROXY"]},
     "schedules": {
         "animals": {
             "cron": "0 2 * * *",
@@ -41,8 +42,16 @@ EVERYTHING = {
         }
     },
     "ui": {"install": True, "dataRoots": ["s3://a"], "ingress": {"enabled": True, "tlsSecret": "tls"}},
-    "test": {"gpu": True},
+    "test": {"gpu": True, "run": True},
 }
+# The rules of Trainer's webhook that bear on these jobs, for a runtime whose one job and container are "node".
+PATCHED = "object.spec.runtimePatches.all(p, p.trainingRuntimeSpec.template.spec.replicatedJobs.all(j, %s))"
+WEBHOOK = [
+    "object.spec.runtimePatches.all(p, p.manager.matches('^[a-z0-9.-]+/.+$'))",
+    PATCHED % "j.name == 'node' && j.template.spec.template.spec.containers.all(c, c.name == 'node' && !has(c.env))",
+    "object.spec.trainer.env.all(e, !e.name.startsWith('PET_'))",
+    "size(object.metadata.name + '-node-0-999-abcde') <= 63",
+]
 
 
 class Kubernetes:
@@ -68,6 +77,19 @@ class Kubernetes:
 
     def get(self, kinds):
         return json.loads(self("kubectl", "get", kinds, "-o", "json"))["items"]
+
+    def uninstall(self, run_job=lambda command: None):
+        """Helm waits for its hook's Job, whose controller this plays."""
+        with ThreadPoolExecutor() as pool:
+            helm = pool.submit(self, "helm", "uninstall", "pacflow")
+            wait_until(lambda: "pacflow-undeploy" in self("kubectl", "get", "jobs"))
+            (job,) = [job for job in self.get("jobs") if job["metadata"]["name"] == "pacflow-undeploy"]
+            run_job(job["spec"]["template"]["spec"]["containers"][0]["command"])
+            times = dict.fromkeys(("startTime", "completionTime"), "2027-01-01T00:00:00Z")
+            conditions = [{"type": kind, "status": "True"} for kind in ("SuccessCriteriaMet", "Complete")]
+            patch = json.dumps({"status": times | {"succeeded": 1, "conditions": conditions}})
+            self("kubectl", "patch", "job", "pacflow-undeploy", "--subresource=status", "--type=merge", "-p", patch)
+            helm.result(120)
 
     def end(self, name, condition):
         status = {"type": condition, "status": "True", "reason": "Ended", "message": "a node was lost"}
@@ -142,6 +164,12 @@ def test_install_upgrade_and_uninstall(kubernetes, kubeflow, home, values):
     )
     kinds = [document["kind"] for document in yaml.safe_load_all(manifests) if document]
     assert ("Ingress" in kinds, "Secret" in kinds, "ClusterRole" in kinds) == (bool(values), False, False)
+    pods = [each.get("spec", {}).get("template", each) for each in yaml.safe_load_all(manifests) if each]
+    pods = [pod for pod in pods if "containers" in pod.get("spec", {})]
+    assert [pod["metadata"]["labels"]["sidecar.istio.io/inject"] for pod in pods] == ["false"] * (5 if values else 3)
+    assert ("s3://mlpipeline/private-artifacts/team/mlflow" in manifests, "/etc/pacflow-ca/ca.crt" in manifests) == (
+        bool(values),
+    ) * 2
     assert {service["spec"]["type"] for service in kubernetes.get("services")} <= {"ClusterIP"}
 
     kubernetes("helm", "upgrade", *chart, given=json.dumps(values))
@@ -149,7 +177,8 @@ def test_install_upgrade_and_uninstall(kubernetes, kubeflow, home, values):
     kubernetes("helm", "upgrade", *chart, "--set=image=pacflow:0.2.0", given=json.dumps(values))
     assert run_the_deploy_job().count("uploaded") == 3
     assert (len(kubeflow.things["pipelines"]), len(kubeflow.things["recurringruns"])) == (3, bool(values))
-    kubernetes("helm", "uninstall", "pacflow")
+    kubernetes.uninstall(lambda command: call(*command[1:], "--host", kubeflow.host))
+    assert kubeflow.things["recurringruns"] == []
     assert kubernetes.get("configmaps,jobs,deployments,services,serviceaccounts,roles,rolebindings,ingresses") == []
     assert len(kubernetes.get("persistentvolumeclaims")) == bool(values)
 
@@ -162,7 +191,7 @@ def test_the_manuals_way_from_an_empty_namespace(kubernetes, tmp_path, monkeypat
     for command in commands:
         kubernetes(*command)
     assert "s3://images/incoming" in json.dumps(kubernetes.get("configmaps"))
-    kubernetes("helm", "uninstall", "pacflow")
+    kubernetes.uninstall()
 
 
 def test_the_checks_can_fail(kubernetes):
@@ -182,6 +211,20 @@ def in_a_pod(kubernetes):
     kubernetes("kubectl", "create", "-f", definition)
     # `kubectl wait` fails outright if it looks before the definition has any condition.
     wait_until(lambda: "trainjobs" in kubernetes("kubectl", "api-resources", "--api-group=trainer.kubeflow.org"))
+    rule = {
+        "apiGroups": ["trainer.kubeflow.org"],
+        "apiVersions": ["*"],
+        "operations": ["CREATE"],
+        "resources": ["trainjobs"],
+    }
+    for kind, spec in {
+        "Policy": {"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": e} for e in WEBHOOK]},
+        "PolicyBinding": {"policyName": "trainer", "validationActions": ["Deny"]},
+    }.items():
+        about = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": f"ValidatingAdmission{kind}"}
+        kubernetes(
+            "kubectl", "create", "-f", "-", given=json.dumps(about | {"metadata": {"name": "trainer"}, "spec": spec})
+        )
     kubernetes("helm", "install", "pacflow", CHART, "--values", "-", given=json.dumps(EVERYTHING))
     pod = yaml.safe_load(kubernetes("helm", "template", "pacflow", CHART, "--show-only=templates/tests/doctor.yaml"))
     pod["metadata"]["ownerReferences"] = [
@@ -197,9 +240,10 @@ def in_a_pod(kubernetes):
 def test_a_retried_step_reattaches_to_its_job_and_replaces_a_failed_one(kubernetes, in_a_pod, tmp_path, monkeypatch):
     monkeypatch.setattr(kubeflow_trainer, "_POLL_SECONDS", 0.1)
     cluster = Cluster(image="pacflow:1", gpus=8, nodes=2, pull_secret="registry", volumes={"images": "/images"})
+    cluster = cluster.model_copy(update=EVERYTHING["cluster"] | {"gpus": 8})
     with at_home(tmp_path, in_a_pod), ThreadPoolExecutor() as pool:
         run = create_run(open_store(), {})
-        job = kubeflow_trainer.manifest(f"pacflow-{run.id}-pretrain", run.id, ["-m", "worker"], cluster, 2, 8)
+        job = kubeflow_trainer.manifest(f"pacflow-{run.id}-net-pretrain", run.id, ["-m", "worker"], cluster, 2, 8)
         attempts = [pool.submit(kubeflow_trainer.TrainJobs().run, job)]
         wait_until(lambda: (attempts[0].done() and attempts[0].result()) or kubernetes.get("trainjobs"))
         attempts.append(pool.submit(kubeflow_trainer.TrainJobs().run, job))
@@ -214,6 +258,8 @@ def test_a_retried_step_reattaches_to_its_job_and_replaces_a_failed_one(kubernet
         kubernetes.end(job["metadata"]["name"], "Complete")
         assert again.result(60) is None
         kubeflow_trainer.remove_train_jobs(run)
+        job["spec"]["runtimePatches"][0]["manager"] = "pacflow"
+        assert "p.manager" in kubernetes("kubectl", "create", "-f", "-", given=json.dumps(job), succeeds=False)
     assert kubernetes.get("trainjobs") == []
 
 

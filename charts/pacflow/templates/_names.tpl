@@ -7,6 +7,16 @@ app.kubernetes.io/name: pacflow
 app.kubernetes.io/instance: {{ .Release.Name }}
 {{- end }}
 
+{{/* In a profile, Istio's sidecar would refuse the steps, which have none, and keep a Job from ending. */}}
+{{- define "pacflow.podLabels" -}}
+{{ include "pacflow.labels" . }}
+sidecar.istio.io/inject: "false"
+{{- end }}
+
+{{- define "pacflow.defaultPrefix" -}}
+s3://mlpipeline{{ if .Values.kubeflow.multiUser }}/private-artifacts/{{ .Release.Namespace }}{{ end }}
+{{- end }}
+
 {{- define "pacflow.mlflowUri" -}}
 {{- if .Values.mlflow.install -}}
 http://{{ include "pacflow.name" . }}-mlflow.{{ .Release.Namespace }}.svc.cluster.local:5000

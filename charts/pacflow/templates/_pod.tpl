@@ -12,6 +12,9 @@ imagePullSecrets: [{name: {{ quote . }}}]
 {{- end }}
 volumes:
   - {name: tmp, emptyDir: {}}
+  {{- with .Values.cluster.ca_bundle }}
+  - {name: ca, configMap: {name: {{ quote . }}}}
+  {{- end }}
   - name: kubeflow-token
     projected:
       sources:
@@ -26,8 +29,12 @@ securityContext:
   capabilities: {drop: [ALL]}
 envFrom:
   - configMapRef: {name: {{ include "pacflow.name" . }}}
+  - configMapRef: {name: {{ include "pacflow.name" . }}-env}
   - secretRef: {name: {{ quote .Values.existingSecret }}, optional: true}
 volumeMounts:
   - {name: tmp, mountPath: /tmp}
+  {{- if .Values.cluster.ca_bundle }}
+  - {name: ca, mountPath: /etc/pacflow-ca, readOnly: true}
+  {{- end }}
   - {name: kubeflow-token, mountPath: /var/run/secrets/kubeflow/pipelines, readOnly: true}
 {{- end }}

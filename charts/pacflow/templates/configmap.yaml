@@ -5,7 +5,7 @@ metadata:
   name: {{ include "pacflow.name" . }}
   labels: {{- include "pacflow.labels" . | nindent 4 }}
 data:
-  PACFLOW_STORE: {{ quote .Values.store }}
+  PACFLOW_STORE: {{ .Values.store | default (print (include "pacflow.defaultPrefix" .) "/pacflow") | quote }}
   MLFLOW_TRACKING_URI: {{ include "pacflow.mlflowUri" . | quote }}
   MLFLOW_DISABLE_TELEMETRY: "true"
   AWS_DEFAULT_REGION: {{ quote .Values.s3.region }}

@@ -10,10 +10,8 @@ spec:
   template:
     metadata:
       labels:
-        {{- include "pacflow.labels" . | nindent 8 }}
+        {{- include "pacflow.podLabels" . | nindent 8 }}
         app.kubernetes.io/component: deploy
-      annotations:
-        sidecar.istio.io/inject: "false"  # a sidecar would keep the Job from ending
     spec:
       restartPolicy: Never
       {{- include "pacflow.pod" . | nindent 6 }}

@@ -8,7 +8,7 @@ metadata:
 rules:
   - {apiGroups: [pipelines.kubeflow.org], resources: [pipelines, pipelines/versions, experiments], verbs: [get, list, create]}
   - {apiGroups: [pipelines.kubeflow.org], resources: [jobs], verbs: [get, list, create, delete, enable, disable]}
-  {{- if .Values.ui.install }}
+  {{- if or .Values.ui.install .Values.test.run }}
   - {apiGroups: [pipelines.kubeflow.org], resources: [runs], verbs: [get, create, terminate]}
   {{- end }}
 {{- end }}

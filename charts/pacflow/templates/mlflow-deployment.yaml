@@ -12,14 +12,16 @@ metadata:
 spec:
   strategy: {type: Recreate}
   selector:
-    matchLabels: &labels
+    matchLabels:
       {{- include "pacflow.labels" . | nindent 6 }}
       app.kubernetes.io/component: mlflow
   template:
     metadata:
-      labels: *labels
+      labels:
+        {{- include "pacflow.podLabels" . | nindent 8 }}
+        app.kubernetes.io/component: mlflow
       annotations:
-        checksum/config: {{ include (print .Template.BasePath "/configmap.yaml") . | sha256sum }}
+        checksum/config: {{ print (include (print .Template.BasePath "/configmap.yaml") .) (include (print .Template.BasePath "/env-configmap.yaml") .) | sha256sum }}
     spec:
       {{- include "pacflow.pod" . | nindent 6 }}
         {{- if not .Values.mlflow.databaseSecret }}
@@ -29,7 +31,7 @@ spec:
         - name: mlflow
           command: [mlflow, server, --host=0.0.0.0, --port=5000, --workers=2]
           env:
-            - {name: MLFLOW_ARTIFACTS_DESTINATION, value: {{ quote .Values.mlflow.artifacts }}}
+            - {name: MLFLOW_ARTIFACTS_DESTINATION, value: {{ .Values.mlflow.artifacts | default (print (include "pacflow.defaultPrefix" .) "/mlflow") | quote }}}
             - {name: MLFLOW_SERVER_ENABLE_JOB_EXECUTION, value: "false"}
             # It answers 403 to any other name, while its probes still pass.
             - {name: MLFLOW_SERVER_ALLOWED_HOSTS, value: {{ join "," $hosts | quote }}}

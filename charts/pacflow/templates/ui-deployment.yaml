@@ -6,14 +6,16 @@ metadata:
   labels: {{- include "pacflow.labels" . | nindent 4 }}
 spec:
   selector:
-    matchLabels: &labels
+    matchLabels:
       {{- include "pacflow.labels" . | nindent 6 }}
       app.kubernetes.io/component: ui
   template:
     metadata:
-      labels: *labels
+      labels:
+        {{- include "pacflow.podLabels" . | nindent 8 }}
+        app.kubernetes.io/component: ui
       annotations:
-        checksum/config: {{ include (print .Template.BasePath "/configmap.yaml") . | sha256sum }}
+        checksum/config: {{ print (include (print .Template.BasePath "/configmap.yaml") .) (include (print .Template.BasePath "/env-configmap.yaml") .) | sha256sum }}
     spec:
       {{- include "pacflow.pod" . | nindent 6 }}
       containers:

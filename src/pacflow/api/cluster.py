@@ -17,6 +17,8 @@ from pacflow.launch.submission import Submitted
 from pacflow.runs.record import Kind
 from pacflow.scheduling.recurring import RecurringRuns
 
+_OWNER = "pacflow deploy"
+
 
 def compile_to(folder: Path, changes: SettingsDict, read_from: Path | None = None) -> list[Path]:
     """Returns the pipelines' files. Each component alone goes below them."""
@@ -40,13 +42,22 @@ def deploy(kubeflow: Kubeflow, changes: SettingsDict, schedules: Path | None) ->
         link = kubeflow.link(f"pipelines/details/{version.pipeline_id}")
         yield version.name, "uploaded" if changed else "unchanged", link
     if planned is not None:
-        recurring = RecurringRuns(kubeflow, owner="pacflow deploy")
+        recurring = RecurringRuns(kubeflow, owner=_OWNER)
         for schedule in planned:
             recurring.put(schedule)
             yield schedule.name, "scheduled", schedule.cron
         for name in sorted(recurring.owned() - {schedule.name for schedule in planned}):
             recurring.delete(name)
             yield name, "no longer scheduled"
+
+
+def undeploy(kubeflow: Kubeflow) -> Iterator[tuple[str, str]]:
+    """Without the servers that the chart named, a schedule could only fail. Those that people made are kept."""
+    recurring = RecurringRuns(kubeflow, owner=_OWNER)
+    owned = recurring.owned()
+    for name in sorted({schedule.name for schedule in recurring.list()}):
+        recurring.delete(name) if name in owned else recurring.pause(name, True)
+        yield name, "no longer scheduled" if name in owned else "paused"
 
 
 def submit(kubeflow: Kubeflow, kind: Kind, request: SettingsDict, changes: SettingsDict) -> Submitted:

@@ -5,20 +5,27 @@ import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pacflow.config.auto import LARGE_BACKBONE, SMALL_BACKBONE, Sizes
 from pacflow.config.presets import resolve
 from pacflow.config.request import nest
 from pacflow.config.settings import Settings
-from pacflow.errors import RunError, explain, unreachable_weights
+from pacflow.errors import RunError, UserError, explain, unreachable_weights
 from pacflow.models.starting import gpus_here, starting_backbone, starting_key
 from pacflow.runs.pairing import require_pairing
 from pacflow.standalone.spec import THREE_STAGES
 from pacflow.store import layout
+from pacflow.store.files import is_remote
 from pacflow.store.home import open_store, store_exists, store_or_scratch
 from pacflow.store.path import StorePath
+from pacflow.store.s3 import S3Files
 from pacflow.tracking.connection import connected, is_unused, shown_uri
+
+if TYPE_CHECKING:
+    from pacflow.launch.deployment import Deployed
 
 _SHARED_MEMORY = 2**30
 
@@ -26,19 +33,47 @@ _SHARED_MEMORY = 2**30
 def examine(
     host: str | None, namespace: str | None, gpus: int | None, backbone: str | None
 ) -> Iterator[tuple[str, bool, str]]:
+    @cache
+    def deployment() -> "Deployed | None":
+        return _deployed(host, namespace) if host else None
+
+    def runs_gpus() -> int:
+        """A cluster's runs may have GPUs where this check has none, and so want other weights."""
+        with suppress(RunError, UserError):  # Kubeflow's own check tells of that
+            if version := deployment():
+                return version.cluster.gpus
+        return gpus_here() if gpus is None else gpus
+
     checks: dict[str, Callable[[], str]] = {
         "store": _store,
         "MLflow": _mlflow,
-        "Kubeflow": lambda: _kubeflow(host, namespace),
+        "Kubeflow": lambda: _kubeflow(deployment()),
         "GPUs": lambda: _gpus(gpus),
         "shared memory": lambda: _shared_memory(gpus),
-        "weights": lambda: _weights(backbone, gpus),
+        "weights": lambda: _weights(backbone, runs_gpus()),
     }
+    for name, passed, text in _each(checks):
+        yield name, passed, text
+        if name == "GPUs" and passed and _wants_gpus(gpus):
+            yield from _fast_paths()
+
+
+def _each(checks: dict[str, Callable[[], str]]) -> Iterator[tuple[str, bool, str]]:
     for name, check in checks.items():
         try:
             yield name, True, check()
         except Exception as error:  # one failure must not hide the next
             yield name, False, explain(error)
+
+
+def _fast_paths() -> Iterator[tuple[str, bool, str]]:
+    import torch
+
+    from pacflow.models.hardware import choose_device
+    from pacflow.training.gpu_checks import GpuChecks, made_up
+
+    with made_up(1, "resnet18", 128) as fitting:
+        yield from _each(GpuChecks(fitting, choose_device(1)).by_name(torch.cuda.device_count()))
 
 
 def _store() -> str:
@@ -57,6 +92,11 @@ def _store() -> str:
             if [file.read() for file in folder.walk()] != [b"probe"]:
                 raise RunError(f"{store.uri} did not give back what was written. Use a consistent S3 server.")
         folder.remove()
+        if isinstance(files := store.files, S3Files) and is_remote(store.uri) and not files.excludes(folder.uri):
+            raise RunError(
+                f"The server of {store.uri} ignores conditional writes, so two runs could take one lock. Use one that "
+                "heeds If-Match and If-None-Match, such as AWS S3, SeaweedFS 4 or MinIO."
+            )
     except OSError as error:
         raise RunError(
             f"{store.uri} cannot be written ({error.strerror}). Set PACFLOW_STORE to a place that can."
@@ -73,31 +113,35 @@ def _mlflow() -> str:
     return f"{shown_uri()} {'will be made by the first run' if is_unused() else 'answers'}."
 
 
-def _kubeflow(host: str | None, namespace: str | None) -> str:
-    if not host:
+def _kubeflow(version: "Deployed | None") -> str:
+    if not version:
         return "Not used, since neither --host nor KF_PIPELINES_ENDPOINT is set."
+    return f"It has {version.name}, on the image {version.cluster.image}."
+
+
+def _deployed(host: str, namespace: str | None) -> "Deployed":
     from pacflow.launch.deployment import deployed
     from pacflow.launch.kubeflow import Kubeflow
 
     kubeflow = Kubeflow(host, namespace)
     if not (version := deployed(kubeflow, "run")):
         raise RunError(f"{kubeflow.shown} answers, but has no pacflow pipelines. Run 'pacflow deploy'.")
-    return f"{kubeflow.shown} has {version.name}, on the image {version.cluster.image}."
+    return version
+
+
+def _wants_gpus(wanted: int | None) -> bool:
+    return bool(shutil.which("nvidia-smi") if wanted is None else wanted)
 
 
 def _gpus(wanted: int | None) -> str:
-    if wanted == 0 or (wanted is None and not shutil.which("nvidia-smi")):
+    if not _wants_gpus(wanted):
         return "None is asked for here."
     import torch
 
-    if (found := torch.cuda.device_count()) < (wanted or 1):
-        fix = (
-            "Check the NVIDIA driver, and that the container was given GPUs"
-            if torch.version.cuda
-            else "Install its CUDA build"
-        )
-        raise RunError(f"PyTorch finds {found} of {wanted or 1}. {fix}.")
-    return f"{found} x {torch.cuda.get_device_name()}."
+    from pacflow.models.hardware import require_gpus
+
+    require_gpus(wanted or 1)
+    return f"{torch.cuda.device_count()} x {torch.cuda.get_device_name()}."
 
 
 def _shared_memory(gpus: int | None) -> str:
@@ -111,9 +155,9 @@ def _shared_memory(gpus: int | None) -> str:
     return f"/dev/shm has {size / 2**20:,.0f} MiB."
 
 
-def _weights(backbone: str | None, gpus: int | None) -> str:
+def _weights(backbone: str | None, gpus: int) -> str:
     request = nest({"data.target": "unused", "model.backbone": backbone})
-    settings, _ = resolve(request, Sizes(1, 1, 2), gpus_here() if gpus is None else gpus)
+    settings, _ = resolve(request, Sizes(1, 1, 2), gpus)
     with store_or_scratch() as store:
         return " ".join(_weights_of(store, candidate) for candidate in settings.candidates())
 

@@ -51,6 +51,16 @@ def deploy(
 
 
 @commands.command()
+def undeploy(host: options.Host = None, namespace: options.Namespace = None) -> None:
+    """Delete the schedules that 'deploy' made, and pause pacflow's others. Pipelines and past runs stay."""
+    from pacflow.api.cluster import undeploy
+    from pacflow.api.servers import connect_to_kubeflow
+
+    for done in undeploy(connect_to_kubeflow(host, namespace)):
+        print(*done, sep="  ")
+
+
+@commands.command()
 @takes_request
 def submit(
     request: dict[str, Any],

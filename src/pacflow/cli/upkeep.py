@@ -36,12 +36,19 @@ def doctor(
     namespace: Namespace = None,
     gpus: Annotated[int | None, Option(min=0, help="GPUs that must be here.")] = None,
     backbone: Annotated[str | None, Option(help="Whose weights to check (the default preset's).")] = None,
+    run: Annotated[bool, Option("--run", help="Send a short pipeline through the cluster, or run it here.")] = False,
 ) -> None:
-    """Check the store, MLflow, Kubeflow, GPUs, shared memory and weights."""
-    from pacflow.api.doctor import examine
+    """Check the store, MLflow, Kubeflow, GPUs and their fast paths, shared memory and weights."""
+    if run:
+        from pacflow.api.trial_run import trial_run
 
+        findings = trial_run(host, namespace)
+    else:
+        from pacflow.api.doctor import examine
+
+        findings = examine(host, namespace, gpus, backbone)
     failed = []
-    for name, passed, text in examine(host, namespace, gpus, backbone):
+    for name, passed, text in findings:
         print(f"{'ok' if passed else 'FAILED':7}{name:15}{text}", flush=True)
         if not passed:
             failed.append(name)

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pacflow.data.snapshot import Entry, Snapshot
+from pacflow.data.snapshot import Entry, Role, Snapshot, sample_entries
+from pacflow.evaluation.agreement import agreement
 from pacflow.evaluation.calibration import temperature_factor, with_temperature
 from pacflow.evaluation.choice import Choice, choose
 from pacflow.evaluation.metrics import paired_gain, score
@@ -14,6 +15,7 @@ from pacflow.evaluation.worse_classes import worse_classes
 from pacflow.models.inference import Inference
 
 _LEAST_CERTAIN = 24
+_COMPARED, _KEPT_BY_A_LATER_STAGE = 2000, 0.95
 # The most trustworthy first. Validation images chose the stopping point, so they never give the headline.
 _HEADLINE_ORDER = ("held_out_without_overlap", "held_out", "unlabeled_without_overlap", "unlabeled")
 
@@ -41,6 +43,24 @@ def clean_sets(snapshot: Snapshot) -> dict[str, list[Entry]]:
     """Those whose labels had no part in training."""
     sets = scored_sets(snapshot)
     return {name: sets[name] for name in _HEADLINE_ORDER if name in sets and f"{name}_without_overlap" not in sets}
+
+
+def setback(snapshot: Snapshot, before: Inference, after: Inference) -> str | None:
+    """Why a later stage of training should not replace the one that it started from, if it should not."""
+    roles: dict[Role, str] = {"validation": "validation", "labeled": "labelled"}
+    for role, kind in roles.items():
+        if entries := snapshot.of(role):
+            guesses = (model.probabilities(snapshot.images(role)).argmax(axis=1) for model in (before, after))
+            found = paired_gain(*(each == snapshot.numbers(entries) for each in guesses))
+            if found.gain < 0:
+                return f"it fixed {found.fixed} and broke {found.broken} of the {kind} images."
+            if found.gain > 0 and found.p_value < 0.05 and role == "validation":
+                return None
+    images = [entry.image for entry in sample_entries(snapshot.of("unlabeled"), _COMPARED)]
+    old, new = before.probabilities(images), after.probabilities(images)
+    if (kept := agreement(old.argmax(axis=1), new.argmax(axis=1), old.max(axis=1))) < _KEPT_BY_A_LATER_STAGE:
+        return f"it overturned {1 - kept:.0%} of the adapter's surest predictions."
+    return None
 
 
 def _ranked(weighed: dict[str, Any]) -> Choice:

@@ -25,7 +25,7 @@ class Deployed(NamedTuple):
 
 def deploy(kubeflow: Kubeflow, kind: str, cluster: Cluster) -> tuple[Deployed, bool]:
     """Also returns whether anything changed. Versions are named by content."""
-    spec = compiled(kind, cluster)
+    spec = compiled(kind, cluster := _suited(kubeflow, cluster))
     name = f"{PIPELINES[kind]}-{hashlib.sha256(spec).hexdigest()[:12]}"
     for _ in range(2):  # again, if another deployment took the name first
         if (current := deployed(kubeflow, kind)) and current.name.startswith(name):
@@ -41,6 +41,11 @@ def deploy(kubeflow: Kubeflow, kind: str, cluster: Cluster) -> tuple[Deployed, b
     raise UserError(
         f"Kubeflow holds the name {PIPELINES[kind]} for a pipeline that is not visible here. Remove that one."
     )
+
+
+def _suited(kubeflow: Kubeflow, cluster: Cluster) -> Cluster:
+    is_open = cluster.retry_any_failure is None and kubeflow.knows_retry_policies
+    return cluster.model_copy(update={"retry_any_failure": True}) if is_open else cluster
 
 
 def _upload(kubeflow: Kubeflow, kind: str, spec: bytes, name: str, cluster: Cluster) -> None:
@@ -75,6 +80,7 @@ def pipeline_for(kubeflow: Kubeflow, kind: str, changes: SettingsDict) -> Iterat
     if not current and "image" not in changes:
         raise UserError(f"{PIPELINES[kind]} is not in this Kubeflow. Run 'pacflow deploy', or give --image.")
     cluster = parse_section(Cluster, overlay(current.cluster.model_dump() if current else {}, changes))
+    cluster = _suited(kubeflow, cluster)
     account = {"service_account": cluster.service_account}
     if current and cluster == current.cluster:
         yield {"pipeline_id": current.pipeline_id, "version_id": current.version_id, **account}, cluster

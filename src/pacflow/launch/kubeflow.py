@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -35,7 +36,20 @@ class Kubeflow:
 
     @cached_property
     def namespace(self) -> str | None:
-        """None in a single-user installation. The SDK's own first call retries a refusal for half a minute."""
+        """None in a single-user installation."""
+        if (multi_user := self._health.get("multi_user")) and not self._namespace:
+            raise UserError("This Kubeflow has several users. Name your profile with --namespace.")
+        return self._namespace if multi_user else None
+
+    @property
+    def knows_retry_policies(self) -> bool:
+        """Before 2.18 it refuses a pipeline that has one."""
+        found = re.match(r"v?(\d+)\.(\d+)", self._health.get("tag_name") or "")
+        return found is not None and (int(found[1]), int(found[2])) >= (2, 18)
+
+    @cached_property
+    def _health(self) -> dict[str, Any]:
+        """The SDK's own first call retries a refusal for half a minute."""
         headers = {"Authorization": self._token() and f"Bearer {self._token()}", "Cookie": self._cookie}
         try:
             answer = requests.get(
@@ -43,16 +57,13 @@ class Kubeflow:
             )
             if answer.status_code != 200:
                 raise self._refusal(401 if answer.is_redirect else answer.status_code, answer.text)
-            multi_user = answer.json().get("multi_user")
+            return answer.json()
         except requests.JSONDecodeError:
             raise UserError(
                 f"{self.shown} is not the Kubeflow Pipelines API. Behind a gateway, add /pipeline."
             ) from None
         except requests.RequestException as error:
             raise self._unreachable(error) from None
-        if multi_user and not self._namespace:
-            raise UserError("This Kubeflow has several users. Name your profile with --namespace.")
-        return self._namespace if multi_user else None
 
     @contextmanager
     def calling(self) -> Iterator[kfp.Client]:

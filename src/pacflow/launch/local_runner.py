@@ -39,6 +39,8 @@ def main(uri: str, scratch: str, image: str = "") -> None:
     local.init(runner, f"{scratch}/outputs", f"{scratch}/workspace", raise_on_error=False)  # the steps tell
     if run.about.kind == "study":
         graphs.study(parallelism, job=run.id)()
+    elif run.about.kind == "cell":
+        graphs.cell(run.id)()
     else:
         graphs.adaptation(run.about.kind == "retrain", job=run.id)()
 

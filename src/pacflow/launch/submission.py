@@ -16,7 +16,7 @@ from pacflow.runs.transitions import end_run, judge, stopped
 from pacflow.store.home import open_store
 from pacflow.tracking.connection import is_embedded, shown_uri
 
-_ENDS = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")  # the SDK's own wait would never end for a cancelled run
+ENDS = ("SUCCEEDED", "FAILED", "CANCELED", "SKIPPED")  # the SDK's own wait would never end for a cancelled run
 _POLL_SECONDS = 3
 _PATIENCE_SECONDS = 300
 
@@ -43,17 +43,21 @@ def state_of(kubeflow: Kubeflow, job: str) -> str:
         return client.get_run(job).state or "PENDING"
 
 
+def terminate_job(kubeflow: Kubeflow, job: str) -> None:
+    with kubeflow.calling() as client:
+        client.terminate_run(job)
+
+
 def terminate(kubeflow: Kubeflow, run: RunRecord) -> None:
     """The exit handler of a terminated run does not get to close it."""
-    with kubeflow.calling() as client:
-        client.terminate_run(run.about.job)
+    terminate_job(kubeflow, run.about.job)
     end_run(run, stopped())
 
 
 def wait(kubeflow: Kubeflow, submitted: Submitted, watch: Watch) -> dict[str, Any]:
     """With PACFLOW_STORE set here as on the cluster, the steps' own records show progress and have the last word."""
     state, run, answered = "", None, time.monotonic()
-    while state not in _ENDS:
+    while state not in ENDS:
         time.sleep(_POLL_SECONDS if state else 0.2)
         try:
             state, answered = state_of(kubeflow, submitted.job), time.monotonic()
@@ -66,7 +70,7 @@ def wait(kubeflow: Kubeflow, submitted: Submitted, watch: Watch) -> dict[str, An
     where = f"The run is at {submitted.kubeflow}"
     if run:
         ending = run.ending() or end_run(run, stopped() if state == "CANCELED" else judge(run))
-        found = outcome_of(run, ending, where)
+        return outcome_of(run, ending, where)
     if state != "SUCCEEDED":
         raise RunError(f"Kubeflow says {state}. {where}")
-    return found if run else {"status": "finished", "verdict": "Kubeflow says SUCCEEDED."}
+    return {"status": "finished", "verdict": "Kubeflow says SUCCEEDED."}

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from pacflow.config.settings import AugmentSettings
 from pacflow.data.shards import Decoding, Shards, feature_folder, pixel_shards
 from pacflow.data.views import DRAWS, View, as_batch, make_view
-from pacflow.models.hardware import mixed_precision
+from pacflow.models.hardware import half_precision, mixed_precision
 from pacflow.progress import Progress, silent
 from pacflow.standalone.backbone import Backbone
 from pacflow.standalone.spec import BackboneSpec
@@ -73,7 +73,7 @@ class FeatureCache:
         draws = np.stack([np.random.default_rng(int(image, 16)).random(DRAWS) for image in images])
         views = make_view(as_batch(pixels, self.device), view, draws, self.spec.image_size, augment)
         backbone = self._backbone
-        with mixed_precision(self.device):
+        with mixed_precision(self.device, half_precision(self.device)):
             return backbone(views.flatten(end_dim=-4)).float().unflatten(0, views.shape[:-3])
 
     @cached_property

@@ -6,6 +6,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from textwrap import shorten
 
 import torch
 
@@ -14,12 +15,30 @@ from pacflow.errors import UserError
 
 def choose_device(gpus: int | None) -> torch.device:
     """None takes a GPU if there is one."""
-    if gpus and gpus > (found := torch.cuda.device_count()):
-        raise UserError(f"gpus is {gpus}, but PyTorch finds {found} here. Check the driver, or use --set gpus={found}.")
+    if gpus:
+        require_gpus(gpus)
     if gpus == 0 or not torch.cuda.is_available():
         return torch.device("cpu")
     torch.backends.cudnn.benchmark = True
     return torch.device("cuda", torch.cuda.current_device())
+
+
+def require_gpus(wanted: int) -> None:
+    """A GPU is counted even where its driver is too old to use it."""
+    if not torch.version.cuda:
+        raise UserError(f"gpus is {wanted}, but this PyTorch has no CUDA. Install its CUDA build, or --set gpus=0.")
+    if (found := torch.cuda.device_count()) < wanted:
+        raise UserError(
+            f"gpus is {wanted}, but PyTorch finds {found} here. Check the NVIDIA driver, and that the container was "
+            f"given GPUs, or use --set gpus={found}."
+        )
+    try:
+        torch.cuda.init()
+    except RuntimeError as error:
+        raise UserError(
+            f"PyTorch, built for CUDA {torch.version.cuda}, cannot use this machine's NVIDIA driver "
+            f"({shorten(str(error), 200)}). Update the driver, use the image variant cuda12, or --set gpus=0."
+        ) from None
 
 
 def keep_freed_memory() -> None:
@@ -61,7 +80,6 @@ def half_precision(device: torch.device) -> torch.dtype | None:
     return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    dtype = half_precision(device)
+def mixed_precision(device: torch.device, dtype: torch.dtype | None) -> torch.autocast:
     # A cast cached during a pass without gradients would be reused, still without them, by the next pass.
     return torch.autocast(device.type, dtype=dtype, enabled=dtype is not None, cache_enabled=False)

@@ -7,25 +7,32 @@ from typing import Any
 from kubernetes import client, config
 from kubernetes.client.exceptions import ApiException
 
-from pacflow.config.cluster import CONFIG_KEYS, SECRET_KEYS, Cluster
+from pacflow.config.cluster import CA_FOLDER, CONFIG_KEYS, SECRET_KEYS, Cluster
 from pacflow.errors import RunError
 from pacflow.runs.record import RunRecord
 
 _RUN_LABEL = "pacflow/run"
+_MANAGER = "pacflow.internal/step"  # the webhook wants a domain and a path
 _POLL_SECONDS = 3
 
 
 def manifest(name: str, run: str, command: list[str], cluster: Cluster, nodes: int, processes: int) -> dict[str, Any]:
-    sources = ("configMapKeyRef", cluster.config_map, CONFIG_KEYS), ("secretKeyRef", cluster.secret, SECRET_KEYS)
-    environment = [
+    sources = (
+        ("configMapKeyRef", cluster.config_map, CONFIG_KEYS),
+        ("secretKeyRef", cluster.secret, (*SECRET_KEYS, *cluster.secret_keys)),
+    )
+    environment: list[dict[str, Any]] = [
         {"name": key, "valueFrom": {kind: {"name": source, "key": key, "optional": True}}}
         for kind, source, keys in sources
         for key in keys
+        if key not in cluster.env
     ]
+    environment += [{"name": name, "value": value} for name, value in cluster.variables().items()]
     volumes: dict[str, dict[str, Any]] = {
         "/dev/shm": {"emptyDir": {"medium": "Memory", "sizeLimit": cluster.shared_memory}}
     }
     volumes |= {path: {"persistentVolumeClaim": {"claimName": claim}} for claim, path in cluster.volumes.items()}
+    volumes |= {CA_FOLDER: {"configMap": {"name": cluster.ca_bundle}}} if cluster.ca_bundle else {}
     container = {
         "name": "node",
         "volumeMounts": [{"name": f"volume-{number}", "mountPath": path} for number, path in enumerate(volumes)],
@@ -40,7 +47,12 @@ def manifest(name: str, run: str, command: list[str], cluster: Cluster, nodes: i
         "tolerations": cluster.tolerations,
         "imagePullSecrets": cluster.pull_secret and [{"name": cluster.pull_secret}],
     }
-    nodes_job = {"name": "node", "template": {"spec": {"template": {"spec": {k: v for k, v in pod.items() if v}}}}}
+    # In a Kubeflow profile, Istio's sidecar would stand between the nodes.
+    template = {
+        "metadata": {"labels": {"sidecar.istio.io/inject": "false"}},
+        "spec": {k: v for k, v in pod.items() if v},
+    }
+    nodes_job = {"name": "node", "template": {"spec": {"template": template}}}
     limits = {"memory": cluster.memory} | ({cluster.gpu_type: str(cluster.gpus)} if cluster.gpus else {})
     return {
         "apiVersion": "trainer.kubeflow.org/v1alpha1",
@@ -50,7 +62,7 @@ def manifest(name: str, run: str, command: list[str], cluster: Cluster, nodes: i
             "runtimeRef": {"name": cluster.trainer_runtime},
             "activeDeadlineSeconds": cluster.retry_days * 86_400,
             "runtimePatches": [
-                {"manager": "pacflow", "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": [nodes_job]}}}}
+                {"manager": _MANAGER, "trainingRuntimeSpec": {"template": {"spec": {"replicatedJobs": [nodes_job]}}}}
             ],
             "trainer": {
                 "image": cluster.image,
@@ -58,7 +70,10 @@ def manifest(name: str, run: str, command: list[str], cluster: Cluster, nodes: i
                 "env": environment,
                 "numNodes": nodes,
                 "numProcPerNode": processes,
-                "resourcesPerNode": {"requests": {"cpu": str(cluster.cpus)}, "limits": limits},
+                "resourcesPerNode": {
+                    "requests": {"cpu": str(cluster.cpus), "memory": cluster.requested_memory},
+                    "limits": limits,
+                },
             },
         },
     }

@@ -195,5 +195,5 @@ class RunRecord:
         saved = self._ending.read_json_or(None)
         return Ending(**saved) if saved else None
 
-    def save_ending(self, ending: Ending) -> None:
-        self._ending.write_json(asdict(ending))
+    def save_ending(self, ending: Ending | None) -> None:
+        self._ending.write_json(ending and asdict(ending))

@@ -12,15 +12,15 @@ from pacflow.config.cluster import IN_POD
 from pacflow.config.request import SettingsDict
 from pacflow.errors import RunError, UserError, explain, without_credentials
 from pacflow.runs.record import Kind, RunRecord, StepStatus
-from pacflow.runs.transitions import create_run
+from pacflow.runs.transitions import create_run, resume
 from pacflow.store import layout
-from pacflow.store.home import open_path, open_store
+from pacflow.store.home import home, open_path, open_store
 from pacflow.store.path import StorePath, content_key
 
 _SECONDS_BETWEEN, _SECONDS_AFTER_OUTAGE = 1.0, 60.0
 # By kind of result. Raise one when the same settings and data would give another result.
 VERSIONS = {
-    **{"prepare": 2, "inspect": 2, "pretrain": 6, "train": 6, "finetune": 6},
+    **{"prepare": 2, "inspect": 2, "pretrain": 6, "train": 6, "finetune": 7},
     **{"choose": 4, "evaluate": 4, "analyze": 1},
 }
 
@@ -91,11 +91,22 @@ def open_run(job: str, kind: Kind, read_form: Callable[[], SettingsDict]) -> Run
             raise
 
 
+def _require_scratch() -> None:
+    if home().exists() and not os.access(home(), os.W_OK):
+        raise RunError(
+            f"This step's user cannot write to {home()}. Give cluster.scratch_class a storage class whose volumes "
+            "are open to every user, or leave it out."
+        )
+
+
 @contextmanager
 def running(run: str, name: str) -> Iterator[Step]:
     step = Step(run, name)
     step.save()
     try:
+        if IN_POD in os.environ:
+            resume(step.run)
+            _require_scratch()
         yield step
     except Exception as error:
         step.status.state, step.status.user_error = "failed", isinstance(error, UserError)

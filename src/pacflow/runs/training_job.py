@@ -16,6 +16,7 @@ from pacflow.models.starting import starting_backbone
 from pacflow.models.stored import StoredModel
 from pacflow.runs.candidates import step_settings, weights_key
 from pacflow.runs.step import VERSIONS, Step, keys
+from pacflow.store import layout
 from pacflow.store.home import open_path
 from pacflow.store.path import StorePath
 from pacflow.tracking.live_curve import LiveCurve
@@ -49,11 +50,13 @@ class Job:
         """`notes` is given the trained model, and says what to add to the account of it."""
         settings = settings_of(step)
         launches = settings.nodes > 1 or (settings.processes > 1 and settings.trains_backbone(self.stage))
-        return step.result(
+        made = step.result(
             self.stage,
             [*self.ingredients(step), *ingredients],
             lambda output: (self._launch if launches else self.run)(step, output) | notes(output),
         )
+        step.status.notices = layout.read_summary(made).get("notices", [])
+        return made
 
     def run(self, step: Step, output: StorePath) -> dict[str, Any]:
         from pacflow.training.fitting import Fitting

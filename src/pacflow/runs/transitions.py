@@ -1,4 +1,4 @@
-"""A run's life. It is queued by `create_run`, running from its first step's status, and ended by `end_run` alone."""
+"""A run's life. It is queued by `create_run`, runs from its first step's status, and is ended by `end_run` alone."""
 
 import time
 import uuid
@@ -31,6 +31,16 @@ def create_run(store: StorePath, request: SettingsDict, kind: Kind = "run", job:
     if job:
         layout.job(store, job).write_json(run.id)
     return run
+
+
+def resume(run: RunRecord) -> None:
+    """Kubeflow's Retry starts the steps of a run again after it has ended."""
+    if (ending := run.ending()) and ending.status in ("FAILED", "KILLED") and not run.stop_request.exists():
+        if run.about.kind != "cell":
+            run.marker.write(b"")
+        run.save_ending(None)
+        if run.has_plan():
+            run.plan.tracked.reopen({})
 
 
 def ask_to_stop(run: RunRecord) -> bool:

@@ -1,5 +1,7 @@
 """The plan_study step."""
 
+import math
+
 from pacflow.config.request import parse_settings
 from pacflow.config.study import Study
 from pacflow.runs.step import open_run, running
@@ -7,7 +9,7 @@ from pacflow.runs.transitions import create_run
 from pacflow.store.path import content_key
 
 
-def plan_study(job: str, study: str) -> list[str]:
+def plan_study(job: str, study: str, batches: int) -> list[str]:
     run = open_run(job, "study", lambda: parse_settings(study, "study"))
     with running(run.place.uri, "configure") as step:
         if not run.cells():
@@ -19,4 +21,7 @@ def plan_study(job: str, study: str) -> list[str]:
             )
         runs = list(dict.fromkeys(cell["run"] for cell in run.cells()))
         step.status.note = f"The study has {len(runs):,} runs."
-        return runs
+        if not batches:
+            return runs
+        size = math.ceil(len(runs) / batches)
+        return [" ".join(runs[start : start + size]) for start in range(0, len(runs), size)]

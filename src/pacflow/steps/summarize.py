@@ -19,7 +19,7 @@ def summarize(job: str, page: Path) -> None:
             with running(run.place.uri, "summarize") as step:
                 _tabulate(step, page)
     finally:
-        close(job, "COMPLETE")
+        close(job)
 
 
 def _tabulate(step: Step, page: Path) -> None:

@@ -1,13 +1,17 @@
 """The train step."""
 
+from typing import Any
+
 from pacflow.data.folds import left_out
 from pacflow.data.snapshot import Snapshot
 from pacflow.runs.candidates import STEPS_OF, further_steps, trains_network, trains_own
+from pacflow.runs.inference import open_model
 from pacflow.runs.record import RunRecord
-from pacflow.runs.step import read_result, running
+from pacflow.runs.step import Step, read_result, running
 from pacflow.runs.training_job import Job, settings_of
 from pacflow.store import layout
 from pacflow.store.home import open_path
+from pacflow.store.path import StorePath
 
 
 def train(run: str, name: str, snapshot: str, start: str, metrics: dict[str, float]) -> str:
@@ -43,12 +47,25 @@ def train(run: str, name: str, snapshot: str, start: str, metrics: dict[str, flo
         job = Job("finetune" if name == "finetune" else "train", snapshot, start, continues, unseen)
         steps = before.get("steps", 0) + settings.train.steps
         notes = {"trained_on": sorted(set(data.images("labeled")) - set(unseen)), "left_out": unseen, "steps": steps}
-        model = job.result(step, ingredients, lambda _: notes).uri
+
+        def account(made: StorePath) -> dict[str, Any]:
+            return notes | ({"setback": _setback(step, data, start, made.uri)} if name == "finetune" else {})
+
+        model = job.result(step, ingredients, account).uri
         result = read_result(model)
         metrics.update(result["history"][-1])
         if result["best_step"]:
             step.status.note = f"best on the validation images at step {result['best_step']:,}"
+        if setback := result.get("setback"):
+            step.status.notices += [f"The fine-tuned backbone is not used: {setback}"]
+            return start
         return model
+
+
+def _setback(step: Step, data: Snapshot, adapter: str, finetuned: str) -> str | None:
+    from pacflow.evaluation.comparison import setback
+
+    return setback(data, open_model(step, adapter), open_model(step, finetuned))
 
 
 def _why_not_finetune(run: RunRecord) -> str | None:

@@ -14,6 +14,9 @@ from pacflow.store.files import FileInfo, Files, is_hidden, is_remote, written_a
 from pacflow.store.lease import confirm_leases, leased
 from pacflow.store.path import content_key
 
+# Several S3-compatible stores refuse the checksums that boto3 adds unasked. MLflow's own client reads these too.
+for _variable in "AWS_REQUEST_CHECKSUM_CALCULATION", "AWS_RESPONSE_CHECKSUM_VALIDATION":
+    os.environ.setdefault(_variable, "when_required")
 SILENCE_SECONDS = 20
 _MISSING = {"404", "NoSuchKey"}
 _REFUSED = {"403", "AccessDenied", "InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "NoSuchBucket"}
@@ -173,6 +176,14 @@ class S3Files(Files):
                 self.write(str(owner), uuid.uuid4().bytes)
             with leased(self, uri, owner.read_bytes(), waiting):
                 yield
+
+    def excludes(self, uri: str) -> bool:
+        """Whether the server heeds the conditions on which a lock rests. Some accept them, and write all the same."""
+        first = self.replace(uri, None, b"first")
+        second = first and self.replace(uri, first, b"second")
+        is_heeded = bool(second) and not any(self.replace(uri, stale, b"third") for stale in (None, first))
+        self.delete(uri)
+        return is_heeded
 
     def replace(self, uri: str, stamp: str | None, content: bytes) -> str | None:
         """Write only if the object has this stamp, or for None is absent. Returns its new stamp if it was written."""

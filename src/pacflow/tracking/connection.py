@@ -12,7 +12,7 @@ from urllib.request import url2pathname
 
 from filelock import FileLock
 
-from pacflow.errors import RunError, without_credentials
+from pacflow.errors import RunError, UserError, without_credentials
 from pacflow.store.home import home
 from pacflow.tracking.relocation import follow_the_home
 
@@ -99,6 +99,12 @@ def _client(uri: str) -> "MlflowClient":
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     is_own = is_embedded()
     mlflow.set_tracking_uri(uri)
+    if (registry := mlflow.get_registry_uri()).startswith(("databricks", "uc:")):
+        raise UserError(
+            f"The model registry {without_credentials(registry)} is Databricks' or Unity Catalog's, which cannot find "
+            "versions by their tags. Point MLFLOW_TRACKING_URI at an open-source MLflow server, and leave "
+            "MLFLOW_REGISTRY_URI out."
+        )
     if not is_own:
         return mlflow.MlflowClient(uri)
     _EMBEDDED.add(uri)

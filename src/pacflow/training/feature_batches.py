@@ -37,13 +37,13 @@ class FeatureBatches(BatchSource):
         self._rotations: dict[tuple[Role, ...], dict[str, Tensor]] = {}
 
         source, labeled = self._labeled("source"), self._labeled("labeled")
-        self._source_shift: Tensor | float = 0.0
+        self.source_shift: Tensor | float = 0.0
         if settings.adapts:
             self._reference = self._take(sorted(snapshot.images(*target_roles)))
             # The domains are made to meet by moving the source, so that target images need no correction later.
             if not set(snapshot.images("source")) <= set(snapshot.images("unlabeled")):  # else it is pseudo-labelled
-                self._source_shift = domain_gap(source, labeled, self._reference)
-            classes = guess_classes(self._reference, [(source[0] + self._source_shift, source[1]), labeled])
+                self.source_shift = domain_gap(source, labeled, self._reference)
+            classes = guess_classes(self._reference, [(source[0] + self.source_shift, source[1]), labeled])
         else:
             self._reference, classes = (torch.cat(parts) for parts in zip(source, labeled, strict=True))
         self._mean, self._centre = self._reference.mean(dim=0), centre(self._reference, classes)
@@ -63,7 +63,7 @@ class FeatureBatches(BatchSource):
         adapter, prototypes = classifier.adapter, classifier.prototypes
         if isinstance(adapter, Adapter) and prototypes is not None:
             (source, source_labels), labeled = self._labeled("source"), self._labeled("labeled")
-            for features, labels in (source + self._source_shift, source_labels), labeled:
+            for features, labels in (source + self.source_shift, source_labels), labeled:
                 sums = torch.zeros_like(prototypes).index_add_(0, labels, F.normalize(adapter.on_axes(features)))
                 prototypes += F.normalize(sums)
             prototypes.copy_(F.normalize(prototypes))
@@ -73,9 +73,7 @@ class FeatureBatches(BatchSource):
         return self._settings.frozen.rotated_images if "rotations" in views else None
 
     def inputs(self, requests: list[ViewRequest]) -> list[Tensor]:
-        return [
-            self._view(*order) + (self._source_shift if "source" in order.stream.roles else 0) for order in requests
-        ]
+        return [self._view(*order) + (self.source_shift if "source" in order.stream.roles else 0) for order in requests]
 
     def _view(self, stream: Stream, images: np.ndarray, view: View, draws: np.ndarray) -> Tensor:
         if view == "rotations":

@@ -24,7 +24,7 @@ from pacflow.training import process_group
 from pacflow.training.batch_source import BatchSource
 from pacflow.training.feature_batches import FeatureBatches
 from pacflow.training.loop import Callbacks, Loop
-from pacflow.training.pixel_batches import PixelBatches
+from pacflow.training.pixel_batches import PixelBatches, SourceShifted
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Fitting:
             spec = replace(spec, backbone=replace(spec.backbone, weights_key=weights_key))
         (output / CLASSIFIER_FILE).write(serialize(classifier))
         (output / SPEC_FILE).write(spec.to_json())
-        return {"history": loop.state.history, "best_step": loop.state.best_step}
+        return {"history": loop.state.history, "best_step": loop.state.best_step, "notices": loop.notices}
 
     def assemble(self, callbacks: Callbacks) -> tuple[Loop, ModelSpec, Classifier]:
         settings = self.settings.finetuning() if self.stage == "finetune" else self.settings
@@ -83,10 +83,17 @@ class Fitting:
         if settings.trains_backbone(self.stage):
             keep_freed_memory()
             network = load_backbone(replace(backbone, bf16=model.bf16), weights, device)
+            # A CPU has no bfloat16 kernel for the gradient of a depthwise convolution, which then takes twice as long.
+            network.bf16 &= not any(isinstance(part, nn.Conv2d) and part.groups > 1 for part in network.modules())
             if self.stage == "finetune":
                 _freeze_all_but(network, settings.finetune.share)
-            features = nn.Sequential(network, features)
-            batches = PixelBatches(self.snapshot, pixel_shards(self.store, Decoding.of(backbone)), settings, device)
+            shards, is_adapted = pixel_shards(self.store, Decoding.of(backbone)), model.frozen and settings.adapts
+            batches = PixelBatches(self.snapshot, shards, settings, device, marks_source=is_adapted)
+            if is_adapted:
+                cache = FeatureCache(self.store, backbone, weights, device, callbacks.progress)
+                features = SourceShifted(network, features, FeatureBatches(self.snapshot, cache, settings).source_shift)
+            else:
+                features = nn.Sequential(network, features)
         else:
             cache = FeatureCache(self.store, backbone, weights, device, callbacks.progress)
             batches = FeatureBatches(self.snapshot, cache, settings)

@@ -10,19 +10,21 @@ from torch import Tensor
 from pacflow.config.settings import LoopSettings
 from pacflow.data.snapshot import Role
 from pacflow.errors import RunError
-from pacflow.methods.objective import Batch, Objective
+from pacflow.methods.objective import Batch, Objective, Terms
 from pacflow.models.hardware import half_precision, mixed_precision
 from pacflow.progress import Progress, silent
 from pacflow.store.path import StorePath
 from pacflow.training import process_group
 from pacflow.training.batch_source import BatchSource
-from pacflow.training.cuda_graph import GraphedUpdate, record_cuda_graph
+from pacflow.training.cuda_graph import GraphedUpdate, Recording, record_cuda_graph
+from pacflow.training.fast_paths import Likeness, change_by, likeness, undone, without_dropout
 from pacflow.training.meter import Meter
 from pacflow.training.optimization import build_optimizer, set_rates
 from pacflow.training.state import TrainingState
 
 _CURVE_POINTS = 50
 _LONGEST_GAP = 100  # steps between points
+_CHECK_SCALE = 32  # of the loss, so that float16's gradients neither vanish nor overflow
 
 
 @dataclass(frozen=True)
@@ -35,12 +37,26 @@ class Loop:
     def __init__(self, objective: Objective, batches: BatchSource, settings: LoopSettings) -> None:
         self.objective, self.batches, self.settings = objective.to(batches.device).train(), batches, settings
         self.streams = objective.streams()
-        scaler = torch.amp.GradScaler(batches.device.type, enabled=half_precision(batches.device) == torch.float16)
-        self.state = TrainingState(objective, build_optimizer(objective, settings), scaler)
+        self.state = TrainingState(objective, build_optimizer(objective, settings), torch.amp.GradScaler(enabled=False))
         self.meter = Meter()
+        self.use_precision(half_precision(batches.device))
+
+    def use_precision(self, dtype: torch.dtype | None) -> None:
+        """None is float32."""
+        self.dtype = dtype
+        self.state.scaler = torch.amp.GradScaler(self.batches.device.type, enabled=dtype == torch.float16)
         # Older GPUs need loss scaling, whose bookkeeping runs in Python.
-        records = objective.settings.cuda_graphs and half_precision(batches.device) == torch.bfloat16
-        self.graphed = GraphedUpdate(self.update, record_cuda_graph if records else None)
+        records = self.objective.settings.cuda_graphs and dtype == torch.bfloat16
+        self.graphed = GraphedUpdate(self.update, record_cuda_graph if records else None, self._replays_faithfully)
+
+    @property
+    def notices(self) -> list[str]:
+        """Of the fast paths that it has given up."""
+        strays = "Half precision strays from float32 on this GPU, so training runs in float32"
+        said = [strays] * self.state.needs_float32 + [f"{self.graphed.refusal}, so it runs plainly"] * bool(
+            self.graphed.refusal
+        )
+        return [f"{text}, and slower. 'pacflow doctor' checks the GPU." for text in said]
 
     def run(
         self, checkpoint: StorePath, checkpoint_seconds: float, validate_every: int | None, callbacks: Callbacks
@@ -49,6 +65,8 @@ class Loop:
         state, steps = self.state, self.settings.steps
         if checkpoint.exists():
             state.restore(checkpoint)
+            if state.needs_float32:
+                self.use_precision(None)
         point_every = max(1, min(_LONGEST_GAP, steps // _CURVE_POINTS))
         saved = time.monotonic()
         while state.step < steps:
@@ -86,35 +104,69 @@ class Loop:
             ((self.batches.seed * 0x9E3779B1 + state.step) * process_group.size() + process_group.rank()) % 2**32
         )
         set_rates(state.optimizer, self.objective.scheduled_step(state.step), self.settings)
+        # Only at the start, since a trained model's gradients are mostly noise.
+        if self.dtype and not state.step and not process_group.all_find(self.against_float32(batch).agrees, device):
+            state.needs_float32 = True
+            self.use_precision(None)
         for name, value in self.graphed(batch).items():
             self.meter.add(name, value)
         state.step += 1
 
     def update(self, batch: Batch) -> dict[str, Tensor]:
         """All of a step that runs on the device."""
-        optimizer, scaler, logged = self.state.optimizer, self.state.scaler, {}
+        optimizer, scaler, logged = self.state.optimizer, self.state.scaler, dict[str, Tensor]()
         for phase in self.objective.phases():
             optimizer.zero_grad()
-            terms = phase(batch)
-            while True:
-                with mixed_precision(self.batches.device):
-                    term = next(terms, None)
-                if term is None:
-                    break
-                name, value = term
-                logged[name] = value.detach()
-                if value.requires_grad:
-                    scaler.scale(value).backward()
+            logged |= self._backward(phase(batch), self.dtype, scaler.scale)
             process_group.average_gradients(self.objective)
             scaler.step(optimizer)
             scaler.update()
         return logged
 
+    def against_float32(self, batch: Batch) -> Likeness:
+        """Of the first update's gradients. It changes nothing."""
+        objective, found = self.objective, []
+        for dtype in self.dtype, None:
+            with undone(objective, self.state.optimizer, self.batches.device), without_dropout(objective):
+                objective.zero_grad()
+                self._backward(objective.phases()[0](batch), dtype, lambda loss: _CHECK_SCALE * loss)
+                found.append({name: each.grad for name, each in objective.named_parameters() if each.grad is not None})
+        objective.zero_grad()
+        return likeness(*found)
+
+    def against_plain(self, recording: Recording, batch: Batch) -> Likeness:
+        """Of what the two do to the weights. It changes nothing."""
+        found = []
+        for step in recording, lambda: self.update(batch):
+            with undone(self.objective, self.state.optimizer, self.batches.device):
+                found.append(change_by(step, self.objective))
+        return likeness(*found)
+
+    def _replays_faithfully(self, recording: Recording | None, batch: Batch) -> bool:
+        device = self.batches.device
+        if not (process_group.all_find(recording is not None, device) and recording):
+            return False
+        return process_group.all_find(self.against_plain(recording, batch).agrees, device)
+
+    def _backward(
+        self, terms: Terms, dtype: torch.dtype | None, scale: Callable[[Tensor], Tensor]
+    ) -> dict[str, Tensor]:
+        logged: dict[str, Tensor] = {}
+        while True:
+            with mixed_precision(self.batches.device, dtype):
+                term = next(terms, None)
+            if term is None:
+                return logged
+            name, value = term
+            logged[name] = value.detach()
+            if value.requires_grad:
+                scale(value).backward()
+
     @torch.no_grad()
     def _sweep(self, role: Role) -> tuple[Tensor, Tensor]:
         parts, labels = self.batches.sweep(role)
         self.objective.eval()
-        with mixed_precision(self.batches.device):
+        with mixed_precision(self.batches.device, self.dtype):
             features = [self.objective.features(inputs).float() for inputs in parts]
         self.objective.train()
         return torch.cat(features) if features else labels.float(), labels

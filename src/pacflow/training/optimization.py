@@ -36,7 +36,11 @@ def build_optimizer(objective: Objective, settings: LoopSettings) -> torch.optim
         groups.append({"params": steady, "lr": torch.tensor(settings.head_learning_rate, device=device)})
     if settings.optimizer == "adamw":
         return torch.optim.AdamW(groups, weight_decay=decay, fused=True, capturable=device.type == "cuda")
-    return torch.optim.SGD(groups, momentum=0.9, nesterov=True, weight_decay=decay, fused=True)
+    optimizer = torch.optim.SGD(groups, momentum=0.9, nesterov=True, weight_decay=decay, fused=True)
+    # The fused kernel leaves these to its first step, and so uninitialised if loss scaling skips that one.
+    for weight in (*slow, *fast, *steady):
+        optimizer.state[weight]["momentum_buffer"] = torch.zeros_like(weight)
+    return optimizer
 
 
 def set_rates(optimizer: torch.optim.Optimizer, step: int, settings: LoopSettings) -> None:

@@ -2,7 +2,8 @@
 
 import numpy as np
 import torch
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
 
 from pacflow.config.settings import Settings
 from pacflow.data.shards import Shards
@@ -14,12 +15,29 @@ _CPU_BYTES = 256 * 2**20
 _GPU_SHARE = 0.4
 
 
+class SourceShifted(nn.Sequential):
+    """A backbone under an adapter that learnt with the source's features moved onto the target's. Methods mix the
+    domains in one batch, so a fourth channel says which images are the source's."""
+
+    shift: Tensor
+
+    def __init__(self, backbone: nn.Module, adapter: nn.Module, shift: Tensor | float) -> None:
+        super().__init__(backbone, adapter)
+        self.register_buffer("shift", torch.as_tensor(shift), persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        backbone, adapter = self
+        return adapter(backbone(images[:, :3]) + images[:, 3, 0, :1] * self.shift)
+
+
 class PixelBatches(BatchSource):
     """Keeps the images on the device when they fit, and reads each batch from the shards when they do not."""
 
-    def __init__(self, snapshot: Snapshot, shards: Shards, settings: Settings, device: torch.device) -> None:
+    def __init__(
+        self, snapshot: Snapshot, shards: Shards, settings: Settings, device: torch.device, marks_source: bool = False
+    ) -> None:
         super().__init__(snapshot, settings.seed, device)
-        self._shards, self._settings = shards, settings
+        self._shards, self._settings, self._marks_source = shards, settings, marks_source
         images = list(dict.fromkeys(snapshot.images(*TRAINING_ROLES, "validation")))
         side = settings.model.stored_size
         room = _GPU_SHARE * torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else _CPU_BYTES
@@ -39,7 +57,11 @@ class PixelBatches(BatchSource):
             pixels = self._pixels([image for order in alike for image in order.images])
             views = make_view(pixels, view, np.concatenate([order.draws for order in alike]), size, augment)
             made[view] = iter(views.split([len(order.images) for order in alike]))
-        return [next(made[order.view]) for order in requests]
+        inputs = [next(made[order.view]) for order in requests]
+        if not self._marks_source:
+            return inputs
+        marks = (int("source" in order.stream.roles) for order in requests)
+        return [F.pad(images, (0, 0, 0, 0, 0, 1), value=mark) for images, mark in zip(inputs, marks, strict=True)]
 
     def _pixels(self, images: list[str]) -> Tensor:
         if self._resident is None:

@@ -36,6 +36,14 @@ def share(images: int) -> slice:
     return slice(None) if images % size() else slice(rank(), None, size())
 
 
+def all_find(holds: bool, device: torch.device) -> bool:
+    """So that every process takes the same path."""
+    if size() > 1:
+        distributed.all_reduce(vote := torch.tensor(int(holds), device=device), distributed.ReduceOp.MIN)
+        return bool(vote)
+    return holds
+
+
 def average_gradients(module: nn.Module) -> None:
     """One exchange an update. DistributedDataParallel would need each update to be one forward and one backward."""
     if size() > 1:

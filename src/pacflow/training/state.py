@@ -16,7 +16,7 @@ from pacflow.errors import RunError
 from pacflow.store.path import StorePath
 
 FORMAT = 1
-_PLAIN_FIELDS = ("step", "history", "best_step", "best_accuracy")
+_PLAIN_FIELDS = ("step", "history", "best_step", "best_accuracy", "needs_float32")
 
 
 def _checksum(tensors: dict[str, Tensor]) -> int:
@@ -32,6 +32,7 @@ class TrainingState:
     history: list[dict[str, float]] = field(default_factory=list)
     best_step: int | None = None
     best_accuracy: float = 0.0
+    needs_float32: bool = False
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
     def keep_if_best(self, accuracy: float) -> None:
@@ -68,11 +69,12 @@ class TrainingState:
             groups[group][name] = tensor
         self.module.load_state_dict(groups.pop("module"))
         self.best_weights = groups.pop("best", {})
-        slots = {int(number): values for number, values in groups.items()}
-        self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": slots})
+        slots, fresh = {int(number): values for number, values in groups.items()}, self.optimizer.state_dict()
+        self.optimizer.load_state_dict({**fresh, "state": fresh["state"] | slots})
         for parameter, values in self.optimizer.state.items():  # fused kernels need the parameter's own layout
             same_shape = {name: value for name, value in values.items() if value.shape == parameter.shape}
             values.update({name: torch.empty_like(parameter).copy_(value) for name, value in same_shape.items()})
-        self.scaler.load_state_dict(record["scaler"])
-        for name in _PLAIN_FIELDS:
+        if record["scaler"]:  # it may have been saved on another kind of GPU
+            self.scaler.load_state_dict(record["scaler"])
+        for name in record.keys() & _PLAIN_FIELDS:
             setattr(self, name, record[name])

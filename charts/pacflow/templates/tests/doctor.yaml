@@ -3,11 +3,10 @@ apiVersion: v1
 kind: Pod
 metadata:
   name: {{ include "pacflow.name" . }}-doctor
-  labels: {{- include "pacflow.labels" . | nindent 4 }}
+  labels: {{- include "pacflow.podLabels" . | nindent 4 }}
   annotations:
     helm.sh/hook: test
     helm.sh/hook-delete-policy: before-hook-creation
-    sidecar.istio.io/inject: "false"
 spec:
   restartPolicy: Never
   {{- if $gpus }}
@@ -18,11 +17,11 @@ spec:
     - {name: shm, emptyDir: {medium: Memory, sizeLimit: {{ .Values.cluster.shared_memory | default "4Gi" }}}}
   containers:
     - name: doctor
-      command: [pacflow, doctor, --gpus={{ $gpus }}]
+      command: [sh, -c, "pacflow doctor --gpus={{ $gpus }}{{ if .Values.test.run }} && pacflow doctor --run{{ end }}"]
       resources:
-        requests: {cpu: 250m, memory: 1Gi}
+        requests: {cpu: 250m, memory: 4Gi}
         limits:
-          memory: 4Gi
+          memory: 8Gi
           {{- if $gpus }}
           {{ .Values.cluster.gpu_type | default "nvidia.com/gpu" }}: 1
           {{- end }}
