@@ -29,7 +29,7 @@ from pacflow.store.path import StorePath  # noqa: E402
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
-pytest_plugins = ["in_process", "kubeflow_double", "trained"]
+pytest_plugins = ["browser", "in_process", "kubeflow_double", "trained"]
 
 
 @pytest.fixture

@@ -20,7 +20,11 @@ def in_a_pod(full_command, env_vars=None):
 if __name__ == "__main__":
     spec, parameters, job = sys.argv[1:]
     subprocess_task_handler.run_local_subprocess = in_a_pod
-    text = Path(spec).read_text().replace(dsl.PIPELINE_JOB_ID_PLACEHOLDER, job)
+    # Kubeflow's default policy retries a pod that was lost, and kfp.local would retry one that failed.
+    without_retries = json.loads(
+        Path(spec).read_text(), object_hook=lambda part: {k: v for k, v in part.items() if k != "retryPolicy"}
+    )
+    text = json.dumps(without_retries).replace(dsl.PIPELINE_JOB_ID_PLACEHOLDER, job)
     with tempfile.TemporaryDirectory() as scratch:
         local.init(local.SubprocessRunner(use_venv=False), f"{scratch}/outputs", f"{scratch}/workspace")
         components.load_component_from_text(text)(**json.loads(parameters))

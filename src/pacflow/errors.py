@@ -10,6 +10,10 @@ class UserError(Exception):
     """A mistake in the user's files or settings. The message names the cause and the fix; the exit status is 2."""
 
 
+class OutOfDate(UserError):
+    """What was asked for rests on a state that has changed since the user saw it."""
+
+
 class RunError(Exception):
     """A failure with a known cause that is not the user's mistake. The exit status is 1."""
 

@@ -103,6 +103,7 @@ def test_a_better_candidate_teaches_it_and_the_old_domain_is_reported(data, monk
 
 def test_with_no_label_at_all_its_guesses_teach_but_are_never_kept_as_labels(data):
     found = adapt()
+    assert found["candidate"] == "own"
     assert {entry.role for entry in snapshot_of(found).entries} == {"unlabeled"}
     assert RunRecord(found["folder"]).summary_of("choose")["candidates"].keys() == {"baseline", "adapted", "own"}
     assert "No target label could check them" in found["verdict"] and "differ on" in found["verdict"]

@@ -49,7 +49,7 @@ def test_retry_finishes_a_retraining_that_had_failed(cluster, task):
     assert cluster.processes[job["id"]].wait(300) == 0
     run = runs.find(job["id"])
     assert (run.state(), run.marker.exists()) == ("finished", False)
-    assert MlflowClient().get_run(run.plan.tracked.run_id).info.status == "FINISHED"
+    assert MlflowClient(os.environ["MLFLOW_TRACKING_URI"]).get_run(run.plan.tracked.run_id).info.status == "FINISHED"
     assert "taskFinalStatus" not in json.dumps(cluster.spec_of(job))  # which 2.16 leaves at RUNNING here
 
 

@@ -5,50 +5,19 @@ import os
 import re
 import signal
 import threading
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qs, unquote, urlencode
+from urllib.parse import parse_qs, urlencode
 
 import psutil
 import pytest
+from browser import TRAINING, press, state, ui
 from mlflow import MlflowClient
-from playwright.sync_api import expect, sync_playwright
-from samples import TINY, free_ports, pacflow, program, started, wait_until
+from playwright.sync_api import expect
+from samples import TINY, free_ports, pacflow, wait_until
+
+from pacflow.runs.record import RunRecord
 
 pytestmark = pytest.mark.services
-TRAINING = 600_000  # milliseconds
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-QUIET += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture
-def page(tmp_path):
-    with sync_playwright() as playwright:
-        page, errors = playwright.chromium.launch(executable_path=program("chromium"), args=QUIET).new_page(), []
-        page.set_default_timeout(90_000)
-        page.on("pageerror", errors.append)
-        page.on("dialog", lambda dialog: dialog.accept())
-        yield page
-    for run in tmp_path.glob("home/store/runs/*"):  # they outlive the page, and must not outlive a failed test
-        (run / "cancelled").touch()
-    assert not errors
-
-
-@contextmanager
-def ui(page, home, port, *arguments, env=None):
-    with started(home, "ui", f"--port={port}", *arguments, env=env) as process:
-        assert "pacflow is at" in process.stderr.readline()
-        page.goto(f"http://127.0.0.1:{port}")
-        yield process
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).or_(page.get_by_role("link", name=name, exact=True)).first.click()
-
-
-def state(page, wanted):
-    expect(page.locator("h1 .badge")).to_have_text(wanted, timeout=TRAINING)
 
 
 def test_from_the_demo_to_a_rollback(page, tmp_path):
@@ -66,30 +35,29 @@ def test_from_the_demo_to_a_rollback(page, tmp_path):
         page.get_by_label("To train on").fill("4")
         page.get_by_label("For the holdout").fill("1")
         page.keyboard.press("Enter")
-        expect(page.locator("select").first).to_be_focused()
-        assert [bool(field.input_value()) for field in page.locator("select").all()] == [True] * 4 + [False]
+        expect(page.locator(".tile input").first).to_be_focused()
         before = {path: path.stat().st_mtime_ns for path in tmp_path.glob("home/demo/**/*")}
-        for image in page.locator(".to-label img").all():
-            page.keyboard.type(unquote(image.get_attribute("src")).split("/")[-2])
+        for image in page.locator(".tile img").all():
+            page.keyboard.type(image.get_attribute("title").split("/")[-2])
             page.keyboard.press("Enter")
         page.keyboard.press("Enter")
         expect(page.get_by_text("5 labels were saved")).to_be_visible()
-        expect(page.get_by_role("button", name="Retrain with them")).to_be_focused()
         assert before == {path: path.stat().st_mtime_ns for path in tmp_path.glob("home/demo/**/*")}
-        page.keyboard.press("Enter")
+        press(page, "Retrain with them")
         state(page, "finished")
         expect(page.get_by_text(re.compile("34 labeled.* 1 holdout"))).to_be_visible()
 
         press(page, "The model")
-        champion = page.locator("td:has(.champion)")
-        other = 1 if "Version 2" in champion.inner_text() else 2
+        expect(page.get_by_text(re.compile("On the same .* images, which none"))).to_be_visible()
+        champion = page.locator("li:has(.champion)")
+        other = 1 if "Version 2" in champion.locator("b").inner_text() else 2
         press(page, f"Promote version {other}")
-        expect(champion).to_contain_text(f"Version {other}")
+        expect(champion.locator("b")).to_have_text(f"Version {other}")
         press(page, "Roll back")
-        expect(champion).to_contain_text(f"Version {3 - other}")
+        expect(champion.locator("b")).to_have_text(f"Version {3 - other}")
         page.set_input_files("[type=file]", min(tmp_path.glob("home/demo/handwritten/6/*")))
         expect(page.locator(".prediction th").first).to_have_text("6")
-        comparison = page.get_by_text("Compare these versions").get_attribute("href")
+        comparison = page.get_by_text("Compare these versions").evaluate("(link) => link.href")
         snapshots = page.locator("[data-heading=Data]").all_inner_texts()
         distances = [text.rstrip("0") for text in page.locator("[data-heading=Bhattacharyya]").all_inner_texts()]
 
@@ -143,6 +111,9 @@ def test_runs_queue_outlive_the_page_and_can_be_cancelled(page, task, tmp_path):
         state(page, "stopped")
         press(page, "Runs")
         expect(page.locator("td .badge")).to_have_text(["finished", "stopped"], timeout=TRAINING)
+        minutes, seconds = map(int, page.locator("tr:nth-child(2) td:nth-child(4)").inner_text().split(":"))
+        first, second = (RunRecord(str(run)) for run in sorted(home.glob("store/runs/*")))
+        assert 60 * minutes + seconds <= second.ending().at - first.ending().at + 2  # without its wait in the queue
 
 
 @pytest.fixture

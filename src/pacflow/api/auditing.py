@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pacflow.api.files import labeled_images
 from pacflow.api.outputs import require_harmless, write_output
-from pacflow.data.listing import Listing
+from pacflow.data.listing import Listed, Listing
 from pacflow.data.tables import as_csv
 from pacflow.errors import UserError
 from pacflow.progress import Progress, silent
@@ -26,7 +26,7 @@ class Suspect(NamedTuple):
 
 def audit(reference: str, labeled: list[str], progress: Progress = silent) -> list[Suspect]:
     """Every labelled image, the likeliest mistake first."""
-    return _audit(reference, _listing(reference, labeled), progress)
+    return audit_images(reference, _listing(reference, labeled).images, progress)
 
 
 def audit_to(reference: str, labeled: list[str], output: str, progress: Progress = silent) -> list[Suspect]:
@@ -34,7 +34,7 @@ def audit_to(reference: str, labeled: list[str], output: str, progress: Progress
     require_harmless(output, registered_name(reference), [*listing.tables, *(file.uri for file in listing.images)])
     if output != "-" and open_path(output).exists():
         raise UserError(f"{output} exists, and may hold corrections. Name a new file.")
-    suspects = _audit(reference, listing, progress)
+    suspects = audit_images(reference, listing.images, progress)
     write_output(output, as_csv([Suspect._fields, *suspects]))
     return suspects
 
@@ -43,7 +43,7 @@ def _listing(reference: str, labeled: list[str]) -> Listing:
     return labeled_images(labeled, "LABELED", "target", find_model(reference).spec.classes, [])
 
 
-def _audit(reference: str, listing: Listing, progress: Progress) -> list[Suspect]:
+def audit_images(reference: str, listed: list[Listed], progress: Progress, may_be_few: bool = False) -> list[Suspect]:
     import numpy as np
 
     from pacflow.evaluation.audit import class_scores, suspicion
@@ -51,11 +51,13 @@ def _audit(reference: str, listing: Listing, progress: Progress) -> list[Suspect
 
     model = find_model(reference)
     with store_or_scratch() as store:
-        seen = [each for some in look_at(store, model, listing.images, progress) for each in some]
+        seen = [each for some in look_at(store, model, listed, progress) for each in some]
     # A copy with the same label would vouch for it.
     distinct = list({(each.image, each.file.label): each for each in seen if not each.error}.values())
     names, labels = np.unique([each.file.label or "" for each in distinct], return_inverse=True)
     if len(distinct) < _FEWEST or len(names) < 2:
+        if may_be_few:
+            return []
         raise UserError(f"An audit needs {_FEWEST} readable images or more, of two classes or more.")
     margins, others = suspicion(
         class_scores(stacked(distinct, model.spec.backbone.width).numpy(), labels, len(names)), labels

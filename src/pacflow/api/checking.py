@@ -13,7 +13,7 @@ from pacflow.errors import UserError
 from pacflow.models.starting import gpus_here, starting_key
 from pacflow.progress import Progress, silent
 from pacflow.runs.added_labels import label_history
-from pacflow.runs.request import complete
+from pacflow.runs.request import complete, fit_to_cluster
 from pacflow.store.home import store_or_scratch
 from pacflow.store.path import StorePath
 
@@ -31,13 +31,21 @@ class DataCheck:
     recipe: str = ""
 
 
-def check_data(request: SettingsDict, progress: Progress = silent) -> DataCheck:
+def check_data(request: SettingsDict, progress: Progress = silent, reads_images: bool = True) -> DataCheck:
     """If there is a store, the decoded images stay in it, so the run that follows need not read them again."""
     with store_or_scratch() as store:
-        return _check(store, request, progress)
+        return _check(store, request, progress, reads_images)
 
 
-def _check(store: StorePath, request: SettingsDict, progress: Progress) -> DataCheck:
+def require_hardware(request: SettingsDict) -> None:
+    """For a run on this machine."""
+    if gpus := validate(fit_to_cluster(request, None)).gpus:
+        from pacflow.models.hardware import require_gpus
+
+        require_gpus(gpus)
+
+
+def _check(store: StorePath, request: SettingsDict, progress: Progress, reads_images: bool) -> DataCheck:
     found = DataCheck()
     completed = complete(store, request, inherits=False)
     asked = validate(request := completed.request)
@@ -49,6 +57,8 @@ def _check(store: StorePath, request: SettingsDict, progress: Progress) -> DataC
             starting_key(store.files, candidate)
     except UserError as error:
         found.problems.append(str(error))
+    if not reads_images:
+        return found
     snapshot, summary, _ = prepare(store, listed, settings, progress, history.model.ledger(), found.problems.append)
     found.notices, found.unreadable, found.classes = summary.notices, summary.unreadable, snapshot.classes
     for role in ROLES:

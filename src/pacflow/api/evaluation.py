@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
-from pacflow.api.files import labeled_images, thumbnail
+from pacflow.api.files import Confined, labeled_images, thumbnail
 from pacflow.api.outputs import require_harmless, write_output
 from pacflow.data.classes import class_key, spellings
 from pacflow.data.listing import Listed
@@ -61,13 +61,14 @@ def evaluate(
     report: str | None = None,
     class_map: Sequence[str] = (),
     progress: Progress = silent,
+    files: Confined | None = None,
 ) -> Evaluation:
     """The others are compared with the first. Images that any of them learnt with a label are left out."""
     if not 0 < precision <= 1:
         raise UserError(f"precision cannot be {precision}: give a share, such as 0.95.")
     models, versions = list(map(find_model, references)), list(map(registered_version, references))
     spelling = spellings(name for model in models for name in model.spec.classes)
-    listing = labeled_images(test, "--test", "test", list(spelling.values()), list(class_map))
+    listing = labeled_images(test, "--test", "test", list(spelling.values()), list(class_map), files)
     if not any(class_key(file.label or "") in spelling for file in listing.images):
         raise UserError(
             f"--test has none of the model's classes, such as {models[0].spec.classes[0]!r}. Use --class-map."
@@ -82,13 +83,13 @@ def evaluate(
     with store_or_scratch() as store:
         answers = [list(predict(store, model, listing.images, progress)) for model in models]
     rows, notices = _fair_rows(listing.images, answers, versions)
-    files, answers = [listing.images[row] for row in rows], [[own[row] for row in rows] for own in answers]
+    scored, answers = [listing.images[row] for row in rows], [[own[row] for row in rows] for own in answers]
     answers = [[each._replace(label=spelling[class_key(each.label)]) for each in own] for own in answers]
-    if unknown := sorted({file.label or "" for file in files} - set(spelling.values())):
+    if unknown := sorted({file.label or "" for file in scored} - set(spelling.values())):
         notices.append(f"No model knows {', '.join(unknown[:8])}, whose images count as mistakes.")
-    cells = [listing.cells.get(file.uri, {}) for file in files]
+    cells = [listing.cells.get(file.uri, {}) for file in scored]
     scores = score_all(
-        np.array([file.label for file in files]),
+        np.array([file.label for file in scored]),
         [
             (reference, np.array([each.label for each in own]), np.array([each.confidence for each in own]))
             for reference, own in zip(references, answers, strict=True)
@@ -97,10 +98,10 @@ def evaluate(
         precision,
     )
     found = Evaluation(scores, precision, listing.notices + notices)
-    page = _page(found, files, answers)
+    page = _page(found, scored, answers)
     if report:
         write_output(report, page)
-    images = content_key(sorted((each.image, file.label) for each, file in zip(answers[0], files, strict=True)))
+    images = content_key(sorted((each.image, file.label) for each, file in zip(answers[0], scored, strict=True)))
     for version, own in zip(versions, scores, strict=True):
         if version:
             _log(version, own, {"test": " ".join(test), "test_images": images[:12]}, page)

@@ -33,7 +33,7 @@ def import_model(
 ) -> Imported:
     """Register a classifier as it is. `trust` allows a file that runs code when it is loaded."""
     model_name(name)
-    names = _read_classes(Path(classes).expanduser()) if isinstance(classes, str | Path) else classes
+    names = _read_classes(classes) if isinstance(classes, str | Path) else classes
 
     from pacflow.models.checkpoints import read_checkpoint, read_json
     from pacflow.models.own_model import preprocessing_for, store_own_model
@@ -52,7 +52,7 @@ def import_model(
         raise UserError(f"{file} does not say which network it is. Add --backbone, such as resnet18.")
     if checkpoint.classes and len(spellings(checkpoint.classes)) < len(checkpoint.classes):
         raise UserError("The list of classes has one name twice. Give each output a name of its own.")
-    given = read_json(Path(preprocessing).expanduser()) if preprocessing else {}
+    given = read_json(Path(absolute(str(preprocessing)))) if preprocessing else {}
     if preprocessing and not given.keys() & {"input_size", "mean", "std", "crop_pct", "crop_mode", "interpolation"}:
         raise UserError(f"{preprocessing} is no data config of timm's, which has input_size, mean, std and crop_pct.")
     steps = preprocessing_for(architecture, checkpoint.preprocessing | given)
@@ -64,9 +64,9 @@ def import_model(
     return Imported(version.uri, is_champion, model.spec.backbone.architecture, model.spec.classes, words)
 
 
-def _read_classes(path: Path) -> list[str]:
+def _read_classes(path: str | Path) -> list[str]:
     try:
-        names = [line.strip() for line in as_text(path.read_bytes(), str(path)).strip().splitlines()]
+        names = [line.strip() for line in as_text(open_path(str(path)).read(), str(path)).strip().splitlines()]
     except OSError as error:
         raise UserError(f"The file {path} cannot be read: {error.strerror}.") from None
     if not (names := list(filter(None, names))):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pacflow.config.request import validate, with_locations
 from pacflow.data.inputs import list_inputs
 from pacflow.data.label_history import Label, LabelHistory
-from pacflow.data.ledger import ModelFolder
+from pacflow.data.ledger import Ledger, ModelFolder
 from pacflow.data.packing import image_hash
 from pacflow.data.snapshot import Snapshot
 from pacflow.data.tables import as_csv
@@ -39,26 +39,33 @@ class Change(NamedTuple):
 def list_labels(name: str) -> list[LabeledImage]:
     """Those in the user's files are as the last run found them."""
     history = _history(name)
-    ledger, added = history.model.ledger(), history.current()
+    paths = _present_paths(history, list((added := history.current()).values()))
+    rows = as_stored(history, added, history.model.ledger())
+    return sorted(row._replace(path=paths.get(row.sha256, row.path)) for row in rows)
+
+
+def as_stored(history: LabelHistory, added: dict[str, Label], ledger: Ledger) -> list[LabeledImage]:
+    """With the path of the store's copy for each added label, which spares looking for its file."""
 
     def role(image: str) -> str:
         return "holdout" if image in ledger.holdout else "train" if image in ledger.trained else "pending"
 
-    paths = _present_paths(history, list(added.values()))
     rows = [
-        LabeledImage(paths[e.image], e.label or "", role(e.image), "added", e.group, e.image) for e in added.values()
+        LabeledImage(history.copy_of(e).uri, e.label or "", role(e.image), "added", e.group, e.image)
+        for e in added.values()
     ]
     rows += [
         LabeledImage(path, label, "pending", "added", "", "") for path, label in unmatched_labels(history.model).items()
     ]
-    run = RunRecord.last_of(open_store(), name)
-    if snapshot := run.result_of("prepare"):
+    run = RunRecord.last_of(open_store(), history.model.place.name)
+    has_files = any(about.get("origin") != "added" for about in (ledger.trained | ledger.holdout).values())
+    if has_files and (snapshot := run.result_of("prepare")):
         for entry in Snapshot.load(snapshot, with_answers=True).of("labeled", "holdout"):
             about = ledger.holdout.get(entry.image) or ledger.trained.get(entry.image, {})
             if entry.image not in added and about.get("origin") != "added":
                 fields = entry.label or "", role(entry.image), "files", about.get("group", ""), entry.image
                 rows.append(LabeledImage(after_move(entry.uri), *fields))
-    return sorted(rows)
+    return rows
 
 
 def list_changes(name: str) -> list[Change]:

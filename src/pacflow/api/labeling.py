@@ -1,7 +1,6 @@
 """Adding, withdrawing and restoring a name's labels."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from pacflow.config.request import SettingsDict, parse_section
 from pacflow.config.settings import TableSettings, each_of
@@ -56,7 +55,7 @@ def add_labels(name: str, listed: Sequence[Listed], origin: str) -> str:
     labels: dict[str, Label] = {}
     for file in listed:
         require_plain_names(file, "LABELS")
-        content = _picture(history, file)
+        content = labeled_picture(history, file)
         label = Label(
             image_hash(content), (classes | new)[class_key(file.label or "")], file.uri, len(content), file.group
         )
@@ -67,7 +66,7 @@ def add_labels(name: str, listed: Sequence[Listed], origin: str) -> str:
             )
     with history.model.lock():
         for file in listed:  # read again, since thousands of pictures would not fit in memory
-            content = _picture(history, file, is_checked=True)
+            content = labeled_picture(history, file, is_checked=True)
             if image_hash(content) not in labels:
                 raise UserError(f"{file.uri} changed while it was being read. Nothing was added.")
             history.keep(labels[image_hash(content)], content)
@@ -98,7 +97,7 @@ def withdraw_labels(name: str, locations: list[str], request: SettingsDict) -> s
                 f"No image of {locations[0]} has a label that was added to {name}. Labels that come from your own "
                 "files are changed in those files."
             )
-        changes = {label.image: replace(label, label=None) for label in found if label}
+        changes = {label.image: label._replace(label=None) for label in found if label}
         batch = history.append(f"withdrawal of {', '.join(map(absolute, locations))}", changes.values())
     return f"Withdrew {len(changes) + len(dropped):,} labels from {name}, as batch {batch.number}."
 
@@ -129,7 +128,7 @@ def _list(locations: list[str], role: str, settings: TableSettings, allow_missin
     ]
 
 
-def _picture(history: LabelHistory, file: Listed, is_checked: bool = False) -> bytes:
+def labeled_picture(history: LabelHistory, file: Listed, is_checked: bool = False) -> bytes:
     """The one that the label is about."""
     if file.sha256.isalnum() and (copy := history.copy_of(Label(file.sha256, None, ""))).exists():
         return copy.read()

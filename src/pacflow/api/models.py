@@ -1,12 +1,15 @@
 """Registered models: their versions, which of them is served, and taking one elsewhere."""
 
+import io
 import json
+import tempfile
 import threading
+import zipfile
 from dataclasses import astuple, dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
-from pacflow.api.same_images import on_same_images
+from pacflow.api.same_images import SameImages, same_images
 from pacflow.config.request import SettingsDict, flatten, overlay, validate, without
 from pacflow.config.settings import POLICY
 from pacflow.data.ledger import ModelFolder
@@ -36,6 +39,9 @@ class Exported:
 class Versions:
     rows: list[Row]  # the oldest first
     mlflow_path: str  # of the same comparison, below the address of MLflow's pages
+    champion: int
+    earlier_champions: list[int]
+    images: SameImages | None  # None until they have been scored
 
     def as_csv(self) -> bytes:
         return as_csv([[field.name for field in fields(Row)], *map(astuple, self.rows)])
@@ -50,22 +56,25 @@ def require(name: str) -> None:
     require_model(name)
 
 
-def versions(name: str, count: int, scoring: Progress | None = None) -> Versions:
-    """The newest, and any older one that has an alias. With `scoring`, their accuracies are on the same images."""
-    rows = on_same_images(name, history(name, count), scoring) if scoring else history(name, count)
-    return Versions(rows, comparison_path(rows))
+def versions(name: str, count: int, scoring: Progress | None = None, scores_one: bool = False) -> Versions:
+    """The newest, and any older one that has an alias. With `scoring`, their accuracies are on the same images.
+
+    A lone version needs no such scores, unless `scores_one`.
+    """
+    found = history(name, count)
+    images = same_images(name, found.versions, scoring if scores_one or len(found.rows) > 1 else None)
+    rows = images.rescored(found.rows) if images else found.rows
+    return Versions(rows, comparison_path(rows), found.champion, found.earlier_champions, images)
 
 
-def earlier_champions(name: str) -> list[int]:
-    return champions.earlier_champions(name)
+def promote(name: str, version: int, replacing: int | None = None) -> str:
+    """With `replacing`, only if that version is still the champion."""
+    return champions.promote(_own_store(name), name, version, replacing)
 
 
-def promote(name: str, version: int) -> str:
-    return champions.promote(_own_store(name), name, version)
-
-
-def rollback(name: str) -> str:
-    return champions.rollback(_own_store(name), name)
+def rollback(name: str, expected: tuple[int, int] | None = None) -> str:
+    """With `expected`, only if those versions are still the champion and the one before it."""
+    return champions.rollback(_own_store(name), name, expected)
 
 
 def policy(name: str, changes: SettingsDict) -> SettingsDict:
@@ -110,6 +119,15 @@ def export(
             pixels = pixel_shards(store, decoding).take([entry.image for entry in sample])
     export(model, folder, format, pixels)
     return Exported(folder, json.loads((folder / INT8_FILE).read_bytes()) if int8 else None)
+
+
+def export_as_zip(reference: str, format: Format) -> bytes:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = export(reference, Path(scratch, "model"), format).folder
+        with zipfile.ZipFile(archive := io.BytesIO(), "w") as file:
+            for path in sorted(folder.iterdir()):
+                file.write(path, path.name)
+    return archive.getvalue()
 
 
 def serve(name: str, bind: str, port: int, every: float) -> None:

@@ -18,6 +18,7 @@ from pacflow.store.home import store_or_scratch
 if TYPE_CHECKING:
     import pyarrow
 
+    from pacflow.models.prediction import Prediction
     from pacflow.standalone.serving import ServedModel
 
 
@@ -27,16 +28,23 @@ class Counts(NamedTuple):
     unreadable: int
 
 
-def predict_to(
-    reference: str, images: list[str], output: str, min_confidence: float, progress: Progress = silent
-) -> Counts:
-    listed, model = images_for(images, output, reference), find_model(reference)
+def predict_table(
+    reference: str, listed: list[Listed], min_confidence: float, progress: Progress
+) -> tuple[list["Prediction"], bytes]:
+    model = find_model(reference)
 
     from pacflow.models.prediction import as_table, predict  # imports torch, so mistakes are caught first
 
     with store_or_scratch() as store:
         predictions = list(predict(store, model, listed, progress, min_confidence))
-    write_output(output, as_table(predictions))
+    return predictions, as_table(predictions)
+
+
+def predict_to(
+    reference: str, images: list[str], output: str, min_confidence: float, progress: Progress = silent
+) -> Counts:
+    predictions, table = predict_table(reference, images_for(images, output, reference), min_confidence, progress)
+    write_output(output, table)
     failed = [prediction for prediction in predictions if prediction.error]
     if len(failed) == len(predictions):
         raise UserError(f"No image could be read. {failed[0].path}: {failed[0].error}.")

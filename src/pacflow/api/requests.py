@@ -99,6 +99,6 @@ def _anchored(tree: SettingsDict, folder: Path) -> SettingsDict:
     def anchor(key: str, path: str) -> str:
         if not path.strip():  # an unset shell variable would otherwise mean the current folder
             raise UserError(f"{key} is empty. Give a path, or leave it out.")
-        return absolute(path if is_remote(path) else str(folder / Path(path).expanduser()))
+        return absolute(path if is_remote(path) or path.startswith("~") else str(folder / path))
 
     return with_locations(tree, anchor)

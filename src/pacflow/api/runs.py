@@ -10,16 +10,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pacflow.api.requests import check_request
-from pacflow.config.request import SettingsDict
+from pacflow.config.request import SettingsDict, overlay
 from pacflow.config.settings import INPUTS, each_of
+from pacflow.data.ledger import ModelFolder
 from pacflow.data.listing import no_such_input
 from pacflow.errors import RunError, UserError, without_credentials
+from pacflow.evaluation.summary import CANDIDATE_TITLES
 from pacflow.launch.local import Watch, log_file, run_locally
 from pacflow.launch.outcome import outcome_of
 from pacflow.launch.queue import enqueue
+from pacflow.runs.candidates import weighed
 from pacflow.runs.record import TRAINING_STEPS, About, Ending, Kind, RunRecord, State, StepStatus
 from pacflow.runs.request import nothing_to_retrain
-from pacflow.runs.transitions import TOO_LATE, ask_to_stop, create_run, sweep
+from pacflow.runs.transitions import TOO_LATE, ask_to_stop, create_run, last_start, sweep
 from pacflow.store import layout
 from pacflow.store.files import is_remote
 from pacflow.store.home import open_store, store_exists
@@ -29,6 +32,7 @@ if TYPE_CHECKING:
 
 _LOG_BYTES = 20_000
 _SWEEP_SECONDS = 10
+_DOUBLE_CLICK_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,7 @@ class RunView:
     ending: Ending | None
     outcome: dict[str, Any]
     steps: dict[str, StepStatus]
+    seconds: float | None  # once it has ended, without its wait in the queue
 
 
 def run(kind: Kind, request: SettingsDict, watch: Watch, in_docker: bool = False, image: str | None = None) -> EndedRun:
@@ -81,7 +86,21 @@ def _refuse_wrong_folder(kind: Kind, request: SettingsDict) -> None:
 
 
 def start(kind: Kind, request: SettingsDict, kubeflow: "Kubeflow | None" = None) -> str:
-    """On Kubeflow, or here after the runs before it. Returns at once, with a name that `find` takes."""
+    """On Kubeflow, or here after the runs before it. Returns at once, with a name that `find` takes.
+
+    The same request gives the same run while that one has yet to read its inputs, so asking twice does no harm.
+    """
+    last = last_start(open_store(), kind, request)
+    with layout.starts(open_store()).lock():
+        job, at = last.read_json_or(("none", 0))
+        earlier, is_recent = find(job), time.time() - at < _DOUBLE_CLICK_SECONDS
+        if (earlier.state() == "queued" or (is_recent and not earlier.ending())) if earlier else is_recent:
+            return job
+        last.write_json((job := _start(kind, request, kubeflow), time.time()))
+    return job
+
+
+def _start(kind: Kind, request: SettingsDict, kubeflow: "Kubeflow | None") -> str:
     if kubeflow:
         from pacflow.api.cluster import submit
 
@@ -114,7 +133,20 @@ def view(record: RunRecord, with_steps: bool = True) -> RunView:
     ending = record.ending()
     steps = record.statuses() if with_steps or not ending else {}
     outcome = record.outcome.read_json_or({}) if ending else {}
-    return RunView(record.id, record.about, record.state(), ending, outcome, steps)
+    seconds = max(0, ending.at - record.began.read_json_or(record.about.started)) if ending else None
+    return RunView(record.id, record.about, record.state(), ending, outcome, steps, seconds)
+
+
+def candidates(record: RunRecord) -> dict[str, dict[str, float]]:
+    """The estimate of each that has been weighed so far, by its title."""
+    found = weighed(record) or record.summary_of("shortlist")
+    return {CANDIDATE_TITLES[name]: each["estimate"] for name, each in found.get("candidates", {}).items()}
+
+
+def whole_request(record: RunRecord) -> SettingsDict:
+    """With what a retraining took over from its champion."""
+    earlier = ModelFolder(record.store, record.about.name).last_request() if record.about.kind == "retrain" else {}
+    return record.plan.request if record.has_plan() and record.plan.request else overlay(earlier, record.request())
 
 
 def list_runs(skip: int, count: int) -> tuple[list[RunView], bool]:

@@ -1,5 +1,6 @@
 """Where MLflow and Kubeflow are."""
 
+import importlib
 import os
 import shlex
 import socket
@@ -28,6 +29,12 @@ def connect_to_kubeflow(host: str | None, namespace: str | None) -> "Kubeflow":
     return Kubeflow(host, namespace)
 
 
+def load_libraries() -> None:
+    """For a server, so that its first answers do not wait for them."""
+    for module in "evaluation.metrics", "evaluation.suggestion", "models.prediction":
+        importlib.import_module(f"pacflow.{module}")
+
+
 def require_shared_servers() -> None:
     if is_embedded() or not os.environ.get("PACFLOW_STORE"):
         raise UserError(
@@ -53,12 +60,12 @@ def mlflow_command() -> str | None:
 
 
 @contextmanager
-def mlflow_pages() -> Iterator[str]:
-    """MLflow asks for no password, so it listens on loopback wherever the page does."""
+def mlflow_pages() -> Iterator[tuple[str, bool]]:
+    """Their address, and whether they were started here. Then they are on loopback, since they ask for no password."""
     with connected():  # loads MLflow, and makes its database, before any page waits for that
         pass
     if not is_embedded():
-        yield (os.environ.get("PACFLOW_MLFLOW_URL") or shown_uri()).rstrip("/")
+        yield (os.environ.get("PACFLOW_MLFLOW_URL") or shown_uri()).rstrip("/"), False
         return
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -72,4 +79,4 @@ def mlflow_pages() -> Iterator[str]:
             command, stdin=subprocess.PIPE, stdout=log, stderr=log, env=environment, cwd=home(), start_new_session=True
         ),
     ):
-        yield f"http://127.0.0.1:{port}"
+        yield f"http://127.0.0.1:{port}", True

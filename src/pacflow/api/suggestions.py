@@ -1,25 +1,20 @@
-"""Choosing images to label, as a table to fill in or as a batch for the page."""
+"""Choosing images to label."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from pacflow.api.files import images_for
-from pacflow.api.labeling import add_labels
 from pacflow.api.outputs import write_output
-from pacflow.data.confinement import Confined
 from pacflow.data.ledger import Ledger, ModelFolder, Purpose
 from pacflow.data.listing import Listed
 from pacflow.data.sampling import stable_sample
-from pacflow.data.snapshot import Snapshot
 from pacflow.data.tables import as_csv
 from pacflow.errors import UserError
 from pacflow.progress import Progress, silent
 from pacflow.registry.lookup import find_model, registered_name
-from pacflow.registry.versions import SNAPSHOT, newest_versions, require_model
 from pacflow.runs.added_labels import label_history
 from pacflow.runs.pairing import require_own_model
-from pacflow.store import layout
-from pacflow.store.home import after_move, open_path, open_store, store_or_scratch
+from pacflow.store.home import open_path, store_or_scratch
 from pacflow.store.path import StorePath, fraction
 
 _CANDIDATES = 10_000
@@ -62,7 +57,7 @@ def _suggest(
     ]
     # An image whose label was withdrawn may be asked for again.
     labeled = [image for image, about in (ledger.trained | ledger.holdout).items() if about["origin"] != "added"]
-    done = {*labeled, *ledger.excluded, *pending}
+    done = {*labeled, *ledger.excluded, *ledger.unusable, *pending}
     candidates = sorted(
         {found.image: found for found in seen if found.image not in done}.values(),
         key=lambda found: fraction("holdout", found.image),
@@ -93,33 +88,3 @@ def suggest_to(
     rows = [(path, "", guess, f"{sure:.2f}" if sure else "", *rest) for path, guess, sure, *rest in suggestions]
     write_output(output, as_csv([("path", "label", "guess", "confidence", "purpose", "sha256"), *rows]))
     return len(suggestions)
-
-
-def choose_batch(name: str, files: Confined, count: int, holdout: int, progress: Progress = silent) -> None:
-    """From the last run's unlabelled images. The batch is kept until it is saved."""
-    store, reference = open_store(), f"models:/{name}@champion"
-    snapshots = [layout.snapshot(store, version.tags.get(SNAPSHOT, "")) for version in newest_versions(name, 1)]
-    if not all(map(layout.is_whole, snapshots)):
-        raise UserError(f"{name} has had no run, so it has no images to choose from. Use 'pacflow suggest'.")
-    uris = [after_move(entry.uri) for snapshot in snapshots for entry in Snapshot.load(snapshot).of("unlabeled")]
-    if not (listed := [Listed(uri, 0, "", 0.0, None) for uri in uris if files.allows(uri)]):
-        raise UserError(f"The images of {name} lie outside the folders that the page may read (pacflow ui --data).")
-    if not (images := suggest(reference, listed, count, holdout, progress)):
-        raise UserError("There is nothing to label: no image was asked for, or each has a label already.")
-    ModelFolder(store, name).to_label.write_json({"classes": find_model(reference).spec.classes, "images": images})
-
-
-def open_batch(name: str) -> tuple[list[Suggestion], list[str]]:
-    """Its images, and the classes to choose from."""
-    require_model(name)
-    batch = ModelFolder(open_store(), name).to_label.read_json_or({"classes": [], "images": []})
-    return [Suggestion(*image) for image in batch["images"]], batch["classes"]
-
-
-def save_batch(name: str, files: Confined, labels: dict[str, str]) -> None:
-    shown = {image.path: image.sha256 for image in open_batch(name)[0]}
-    for uri in labels:
-        files.require(uri)
-    if listed := [Listed(uri, 0, "", 0.0, label, sha256=shown.get(uri, "")) for uri, label in labels.items()]:
-        add_labels(name, listed, "the page")
-    ModelFolder(open_store(), name).to_label.delete()

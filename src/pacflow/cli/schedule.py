@@ -94,7 +94,12 @@ def _show(schedules: Any, name: str | None = None) -> None:
     from pacflow.api.schedules import describe
 
     found = [each for each in describe(schedules) if name in (None, each.schedule.name)]
-    for schedule, when, upcoming in found:
-        print(f"{schedule.name}: {when}. {'Paused' if schedule.paused else f'Next: {upcoming[0]}'}.", flush=True)
+    for schedule, when, upcoming, last in found:
+        failure = (
+            f" Its last run failed: {last.ending.message}" if last and last.ending and last.state == "failed" else ""
+        )
+        print(
+            f"{schedule.name}: {when}. {'Paused' if schedule.paused else f'Next: {upcoming[0]}'}.{failure}", flush=True
+        )
     if not found:
         print("There are no schedules.")

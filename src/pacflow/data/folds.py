@@ -19,15 +19,17 @@ def for_student(snapshot: Snapshot) -> StudentSplit:
     unlabeled = [entry.image for entry in sample_entries(snapshot.of("unlabeled"))]
     withheld = unlabeled[: min(_MOST_LEFT_OUT, int(_WITHHELD_SHARE * len(unlabeled)))]
     # Pseudo-labels are dropped too, since the teacher knows better.
-    dropped = {"unlabeled": set(withheld), "source": set(unlabeled)}
+    dropped = {"unlabeled": set(withheld), "source": snapshot.pseudo_labeled()}
     entries = [entry for entry in snapshot.entries if entry.image not in dropped.get(entry.role, ())]
     return StudentSplit(Snapshot(snapshot.classes, entries), withheld or unlabeled)
 
 
 def left_out(snapshot: Snapshot, replica: int, replicas: int) -> list[str]:
-    """Labelled target images, spread evenly over the classes. Never a class's only example."""
+    """Labelled target images, spread evenly over the classes and never a class's only example; and pseudo-labels."""
     in_source = set(snapshot.images("source"))
     examples = Counter(entry.label for entry in sample_entries(snapshot.of("source", "labeled")))
     entries = [entry for entry in sample_entries(snapshot.of("labeled")) if entry.image not in in_source]
     by_class = sorted((entry for entry in entries if examples[entry.label] > 1), key=lambda entry: entry.label or "")
-    return sorted(entry.image for entry in by_class[replica :: max(_FEWEST_FOLDS, replicas)])[:_MOST_LEFT_OUT]
+    fold = slice(replica, None, max(_FEWEST_FOLDS, replicas))
+    guessed = sorted(snapshot.pseudo_labeled())[fold]
+    return sorted(entry.image for entry in by_class[fold])[:_MOST_LEFT_OUT] + guessed

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.listing import Listed
@@ -12,8 +13,7 @@ from pacflow.store.path import StorePath
 FORMAT = 1
 
 
-@dataclass(frozen=True)
-class Label:
+class Label(NamedTuple):
     image: str  # the hash of the file's bytes
     label: str | None  # None withdraws it
     path: str  # where the file was then
@@ -36,11 +36,13 @@ class LabelHistory:
         self.model = model
 
     def batches(self) -> list[Batch]:
-        saved = self.model.label_history.read_json_or({"batches": []})["batches"]
-        return [Batch(**batch | {"changes": [Label(**change) for change in batch["changes"]]}) for batch in saved]
+        return [
+            Batch(each["number"], each["at"], each["origin"], [Label(**change) for change in each["changes"]])
+            for each in self._saved()
+        ]
 
-    def current(self) -> dict[str, Label]:
-        return _after(self.batches())
+    def current(self, batches: list[Batch] | None = None) -> dict[str, Label]:
+        return _after(self.batches() if batches is None else batches)
 
     def copy_of(self, label: Label) -> StorePath:
         return self.model.labeled_images / f"{label.image}.image"
@@ -57,10 +59,14 @@ class LabelHistory:
 
     def append(self, origin: str, changes: Iterable[Label]) -> Batch:
         """Call it under the model's lock."""
-        batches = self.batches()
-        batches.append(Batch(len(batches) + 1, time.time(), origin, list(changes)))
-        self.model.label_history.write_json({"format": FORMAT, "batches": list(map(asdict, batches))})
-        return batches[-1]
+        saved = self._saved()
+        batch = Batch(len(saved) + 1, time.time(), origin, list(changes))
+        saved.append(vars(batch) | {"changes": [change._asdict() for change in batch.changes]})
+        self.model.label_history.write_json({"format": FORMAT, "batches": saved})
+        return batch
+
+    def _saved(self) -> list[dict[str, Any]]:
+        return self.model.label_history.read_json_or({"batches": []})["batches"]
 
     def reversal(self, number: int) -> list[Label]:
         """The changes that undo a batch, for the images that no later batch has changed again."""
@@ -69,7 +75,7 @@ class LabelHistory:
             raise UserError(f"There is no batch {number}. 'pacflow labels NAME --history' lists them.")
         before, now = _after(batches[: number - 1]), _after(batches)
         return [
-            before.get(change.image, replace(change, label=None))
+            before.get(change.image, change._replace(label=None))
             for change in batches[number - 1].changes
             if change.label == (now[change.image].label if change.image in now else None)
         ]

@@ -25,6 +25,7 @@ class Ledger:
     holdout: dict[str, dict[str, Any]] = field(default_factory=dict)  # its label and origin
     excluded: list[str] = field(default_factory=list)  # source and validation images
     wanted: dict[str, Purpose] = field(default_factory=dict)  # what `suggest` asked a label for
+    unusable: dict[str, str] = field(default_factory=dict)  # their paths. They are neither suggested nor trained on.
     format: int = FORMAT
 
 
@@ -38,7 +39,8 @@ class ModelFolder:
     def __init__(self, store: StorePath, name: str) -> None:
         self.place = layout.models(store) / model_name(name)
         self.latest = self.place / "latest.json"  # its last finished run, with the request and the listing
-        self.to_label = self.place / "to_label.json"  # what the labelling page is showing
+        self.to_label = self.place / "to_label.json"  # the images that the page will ask labels for
+        self.suspects = self.place / "suspects.json"  # the last audit of its labels
         self.label_history, self.labeled_images = self.place / "label_history.json", self.place / "images"
         self.labels_by_path = self.place / "labels.json"  # format 1's, until each has been matched to its picture
         self._ledger, self._policy = self.place / "ledger.json", self.place / "policy.json"
@@ -56,6 +58,11 @@ class ModelFolder:
     def lock(self) -> AbstractContextManager[None]:
         """Of the ledger, the labels and the policy."""
         return (self.place / "ledger").lock()
+
+    def stamp(self) -> tuple[object, ...]:
+        """Changes whenever the labels or their roles may have."""
+        files = self._ledger, self.label_history, self.labels_by_path, self.latest
+        return tuple(self.place.files.stat(file.uri) for file in files)
 
     def is_known(self) -> bool:
         return self._ledger.exists()

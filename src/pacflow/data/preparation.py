@@ -71,6 +71,7 @@ def prepare(
     groups = groups_among(store, decoding, by_input, named, ledger or Ledger(), settings.data.near_duplicates)
     target = by_input.pop("target", [])
     entries = [entry for listed in by_input.values() for entry in listed]
+    entries = [each for each in entries if not (ledger and each.role == "unlabeled" and each.image in ledger.unusable)]
     drawn, said = draw_split(target, {entry.image for entry in entries}, groups, settings.data, settings.seed, complain)
     entries = set_aside(entries, drawn, ledger, groups, settings.data) if ledger else entries + drawn
     notices += said

@@ -55,11 +55,17 @@ class Snapshot:
 
     def without_labels(self, images: Collection[str]) -> "Snapshot":
         """These labelled target images become unlabelled ones."""
+        guessed = self.pseudo_labeled().intersection(images)
         entries = [
             entry._replace(role="unlabeled", label=None) if entry.role == "labeled" and entry.image in images else entry
             for entry in self.entries
+            if not (entry.role == "source" and entry.image in guessed)
         ]
         return Snapshot(self.classes, entries)
+
+    def pseudo_labeled(self) -> set[str]:
+        """Unlabelled images that are source images too, as those are that the user's own model has labelled."""
+        return set(self.images("source")).intersection(self.images("unlabeled"))
 
     def digest(self, *roles: Role) -> str:
         """Names these roles' images and labels, whatever their files are called."""
@@ -76,6 +82,10 @@ class Snapshot:
         (place / "answers.json").write_json([entry.label for entry in self.of(*_ANSWER_ROLES)])
         (place / "snapshot.json").write_json({"format": FORMAT, "classes": self.classes})
 
+    @staticmethod
+    def classes_at(place: StorePath) -> list[str]:
+        return (place / "snapshot.json").read_json()["classes"]
+
     @classmethod
     def load(cls, place: StorePath, with_answers: bool = False) -> Self:
         import pyarrow.parquet as pq
@@ -87,4 +97,4 @@ class Snapshot:
         if with_answers:
             answers = iter((place / "answers.json").read_json())
             entries = [row._replace(label=next(answers)) if row.role in _ANSWER_ROLES else row for row in entries]
-        return cls((place / "snapshot.json").read_json()["classes"], entries)
+        return cls(cls.classes_at(place), entries)

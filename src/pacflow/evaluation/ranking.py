@@ -32,6 +32,9 @@ def _scores(estimates: dict[str, Estimate], classes: int) -> dict[str, float]:
     scores["adapted"] -= doubt * max(0, scores["adapted"] - scores["baseline"])
     for name in estimates.keys() & {"network", "own"}:
         scores[name] -= _NETWORK_DOUBT / classes * (estimates[name].accuracy - estimates[name].low)
+    if "own" in estimates and not any(found.checked for found in estimates.values()):
+        # The others know only its guesses. They are as steady where they cannot learn those as where they can.
+        scores["own"] = 1
     return scores | {"baseline": scores["baseline"] - _BASELINE_HANDICAP}
 
 

@@ -65,6 +65,7 @@ def weigh(
     label = dict(zip((entry.image for entry in known), snapshot.numbers(known), strict=True))
 
     def check(guesser: Inference, unseen: list[str]) -> list[tuple[int, int]]:
+        unseen = [image for image in unseen if image in label]  # a pseudo-label checks nothing
         return list(zip(map(label.__getitem__, unseen), guesser.probabilities(unseen).argmax(axis=1), strict=True))
 
     trained = set(snapshot.images("source", "labeled"))

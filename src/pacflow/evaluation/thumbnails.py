@@ -3,7 +3,7 @@
 import io
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from pacflow.standalone.decode import decode, deep_levels
 
@@ -16,7 +16,12 @@ def thumbnail(pixels: np.ndarray, side: int | None = None) -> bytes:
     return buffer.getvalue()
 
 
-def thumbnail_of_file(content: bytes) -> bytes:
+def thumbnail_of_file(content: bytes, side: int | None = None) -> bytes:
     """In the image's own proportions, and with its own contrast."""
     low, high = deep_levels(content) or (0, 0)
-    return thumbnail(decode(content, _SIDE, (low, high) if low < high else (), fit=ImageOps.contain))
+    return thumbnail(decode(content, side or _SIDE, (low, high) if low < high else (), fit=_within))
+
+
+def _within(image: Image.Image, box: tuple[int, int], resampling: Image.Resampling) -> Image.Image:
+    width, height = (max(1, round(length * box[0] / max(image.size))) for length in image.size)
+    return image.resize((width, height), resampling)

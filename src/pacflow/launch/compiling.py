@@ -13,6 +13,7 @@ from pacflow.config.request import SettingsDict, as_assignments, flatten, withou
 from pacflow.config.settings import LOCATIONS, each_of
 from pacflow.errors import UserError
 from pacflow.pipelines import graphs
+from pacflow.runs.request import read_form
 from pacflow.store.files import is_remote
 
 PIPELINES = {"run": "pacflow-adapt", "retrain": "pacflow-retrain", "study": "pacflow-study"}
@@ -37,6 +38,10 @@ def _spec(definition: Any) -> bytes:
     with tempfile.TemporaryDirectory() as scratch:
         Compiler().compile(definition, f"{scratch}/spec.yaml")
         return Path(scratch, "spec.yaml").read_bytes()
+
+
+def from_form(form: dict[str, str]) -> SettingsDict:
+    return read_form({key: form.get(field, "") for field, key in graphs.FORM.items()}, form.get(graphs.OVERRIDES, ""))
 
 
 def as_form(kind: str, request: SettingsDict, cluster: Cluster) -> dict[str, str]:

@@ -29,6 +29,7 @@ def enqueue(run: RunRecord) -> threading.Thread:
 def _work(run: RunRecord) -> None:
     while min(owned_here(), default=run.id) < run.id and not run.stop_request.exists():
         time.sleep(1)
+    run.began.write_json(time.time())
     run_owned(run)
 
 

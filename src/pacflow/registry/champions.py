@@ -2,9 +2,10 @@
 
 import json
 from contextlib import AbstractContextManager
+from typing import Any
 
 from pacflow.data.ledger import ModelFolder
-from pacflow.errors import UserError
+from pacflow.errors import OutOfDate, UserError
 from pacflow.registry.versions import (
     CHALLENGER,
     CHAMPION,
@@ -37,9 +38,9 @@ def champion(name: str) -> Version | None:
     return find_version(name, number) if number else None
 
 
-def earlier_champions(name: str) -> list[int]:
-    """The latest last."""
-    return json.loads(registered_model(name).tags.get(_EARLIER, "[]"))
+def earlier_champions(name: str, model: Any = None) -> list[int]:
+    """The latest last. `model` is MLflow's record of the name, if that is at hand."""
+    return json.loads((model or registered_model(name)).tags.get(_EARLIER, "[]"))
 
 
 def last_rollback(name: str) -> Version | None:
@@ -63,22 +64,30 @@ def keep_as_challenger(version: Version) -> None:
         client.set_registered_model_alias(version.name, CHALLENGER, str(version.number))
 
 
-def promote(store: StorePath, name: str, number: int) -> str:
+def promote(store: StorePath, name: str, number: int, replacing: int | None = None) -> str:
+    """With `replacing`, only if that is still the champion."""
     version = find_version(name, number)
     with champion_lock(store, name):
-        if aliases(name).get(CHAMPION) == number:
+        if (current := aliases(name).get(CHAMPION)) == number:
             return f"Version {number} of {name} is the champion already."
+        if replacing is not None and replacing != (current or 0):
+            raise OutOfDate(f"Version {current} has become the champion meanwhile, so nothing was changed.")
         said = f" Before that: {version.tags[DECISION]}." if DECISION in version.tags else ""
         set_champion(version)
         version.tag({DECISION: BY_HAND, REASON: f"A person chose it.{said}"})
     return _announce("promoted", version, f"Version {number} of {name} is now the champion.")
 
 
-def rollback(store: StorePath, name: str) -> str:
+def rollback(store: StorePath, name: str, expected: tuple[int, int] | None = None) -> str:
+    """With `expected`, only if those are still the champion and the one before it."""
     require_model(name)
     with champion_lock(store, name):
         current = aliases(name).get(CHAMPION, 0)
         earlier = [number for number in earlier_champions(name) if number != current and version_if_any(name, number)]
+        if expected and expected != (current, *earlier[-1:]):
+            if current == expected[1] and (undone := last_rollback(name)) and undone.number == expected[0]:
+                return f"Version {current} of {name} is the champion again already."
+            raise OutOfDate(f"The champion has changed meanwhile, and is version {current}. Nothing was rolled back.")
         if not current or not earlier:
             raise UserError(f"{name} has had no earlier champion. 'pacflow promote' takes any version.")
         restored = find_version(name, earlier.pop())

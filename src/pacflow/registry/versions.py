@@ -118,7 +118,7 @@ def version_if_any(name: str, number: int) -> Version | None:
 
 def newest_versions(name: str, count: int) -> list[Version]:
     """Oldest first."""
-    require_model(name)
+    model_name(name)
     with connected() as client:
         found = client.search_model_versions(f"name = '{name}'", count, ["version_number DESC"])
     return [Version.of(version) for version in reversed(found)]

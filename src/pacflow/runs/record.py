@@ -91,6 +91,7 @@ class RunRecord:
         self.listing, self.outcome = self.place / "listing.json", self.place / "outcome.json"
         self.registration, self.decision = self.place / "registration.json", self.place / "gate.json"
         self.stop_request, self.study_table = self.place / "cancelled", self.place / "table.md"
+        self.began = self.place / "began.json"  # when its turn came, if it had to wait for one
         self.past_stopping = self.place / "registering"
         self._request, self._about, self._plan, self._cells, self._ending = (
             self.place / f"{name}.json" for name in ("request", "about", "plan", "cells", "ending")

@@ -86,7 +86,7 @@ def fit_to_cluster(request: SettingsDict, cluster: Cluster | None) -> SettingsDi
     asked = validate(request)
     if cluster is None:
         if asked.nodes > 1:
-            raise UserError("Several nodes need a cluster. Use 'pacflow submit', or leave nodes out.")
+            raise UserError("Several nodes need a cluster, and this run is on one machine. Leave nodes out.")
         return request
     for name in "gpus", "nodes":
         if name in request and getattr(asked, name) != getattr(cluster, name):

@@ -5,7 +5,7 @@ import uuid
 from contextlib import suppress
 from dataclasses import replace
 
-from pacflow.config.request import SettingsDict
+from pacflow.config.request import SettingsDict, flatten
 from pacflow.errors import RunError
 from pacflow.runs.ownership import is_abandoned, release
 from pacflow.runs.record import About, Ending, Kind, RunRecord
@@ -28,9 +28,16 @@ def create_run(store: StorePath, request: SettingsDict, kind: Kind = "run", job:
     run.save_request(request, About(kind, str(request.get("name", "pacflow")), now, job))
     if kind != "cell":  # its study answers for it
         run.marker.write(b"")
+    if kind == "retrain":
+        last_start(store, "began", request).write_json(run.id)
     if job:
         layout.job(store, job).write_json(run.id)
     return run
+
+
+def last_start(store: StorePath, kind: str, request: SettingsDict) -> StorePath:
+    """The same for a request that has been through Kubeflow's run form."""
+    return layout.last_start(store, kind, {key: str(value) for key, value in flatten(request)})
 
 
 def resume(run: RunRecord) -> None:

@@ -4,7 +4,7 @@ from datetime import UTC, tzinfo
 from typing import Any
 
 from pacflow.config.request import SettingsDict
-from pacflow.launch.compiling import as_form
+from pacflow.launch.compiling import as_form, from_form
 from pacflow.launch.deployment import hardware_of, pipeline_for
 from pacflow.launch.kubeflow import Kubeflow, every
 from pacflow.scheduling.cron import for_kubeflow
@@ -47,7 +47,7 @@ class RecurringRuns:
             Schedule(
                 run.display_name.removeprefix(_PREFIX),
                 run.trigger.cron_schedule.cron.partition(" ")[2],
-                {},
+                from_form(run.runtime_config.parameters),
                 _is_paused(run),
             )
             for run in self._runs()

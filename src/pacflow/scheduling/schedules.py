@@ -43,11 +43,15 @@ class StoredSchedules:
         return [Schedule(**saved) for file in self.place.children() if (saved := file.read_json_or(None))]
 
     def put(self, schedule: Schedule) -> None:
-        require_pairing(self._store, schedule.name)
-        (self.place / f"{model_name(schedule.name)}.json").write_json(asdict(schedule))
+        """A pause carries over."""
+        self._write(replace(schedule, paused=any(each.paused for each in self.list() if each.name == schedule.name)))
 
     def pause(self, name: str, paused: bool) -> None:
-        self.put(replace(Schedule(**self._file(name).read_json()), paused=paused))
+        self._write(replace(Schedule(**self._file(name).read_json()), paused=paused))
+
+    def _write(self, schedule: Schedule) -> None:
+        require_pairing(self._store, schedule.name)
+        (self.place / f"{model_name(schedule.name)}.json").write_json(asdict(schedule))
 
     def delete(self, name: str) -> None:
         require_pairing(self._store)

@@ -38,7 +38,7 @@ def absolute(location: str) -> str:
     """The same place, named so that any process finds it."""
     if is_remote(location):
         return location.rstrip("/")
-    return os.path.normpath(Path(location).expanduser().absolute())
+    return os.path.normpath(Path(os.path.expanduser(location)).absolute())  # noqa: PTH111 (Path's raises on ~photos)
 
 
 def real_path(uri: str) -> str:

@@ -108,6 +108,15 @@ def repeat(store: StorePath, key: str) -> StorePath:
     return store / "repeats" / key
 
 
+def starts(store: StorePath) -> StorePath:
+    return store / "starts"
+
+
+def last_start(store: StorePath, kind: str, request: dict[str, Any]) -> StorePath:
+    """Says which run or Kubeflow job was last started with this request, whose values are text."""
+    return starts(store) / content_key(kind, request)
+
+
 def models(store: StorePath) -> StorePath:
     """A folder for each name, whose files `ModelFolder` names."""
     return store / "models"

@@ -41,7 +41,7 @@ class FeatureBatches(BatchSource):
         if settings.adapts:
             self._reference = self._take(sorted(snapshot.images(*target_roles)))
             # The domains are made to meet by moving the source, so that target images need no correction later.
-            if not set(snapshot.images("source")) <= set(snapshot.images("unlabeled")):  # else it is pseudo-labelled
+            if snapshot.pseudo_labeled() != set(snapshot.images("source")):
                 self.source_shift = domain_gap(source, labeled, self._reference)
             classes = guess_classes(self._reference, [(source[0] + self.source_shift, source[1]), labeled])
         else:

@@ -2,17 +2,18 @@
 
 import hmac
 import ipaddress
+import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from fastapi import Request, Response
-from fastapi.responses import PlainTextResponse
-
-from pacflow.web.site import go_to
+from fastapi.responses import PlainTextResponse, RedirectResponse
+from starlette.datastructures import FormData
 
 LARGEST_UPLOAD = 25 * 2**20
 _COOKIE = "pacflow"
+_OWN_ADDRESS = re.compile(r"/(?![/\\])[!-~]*")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'; form-action 'self'",
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -64,12 +65,16 @@ class Guard:
         ):
             return None
         tried = (request.method, path) == ("POST", "/enter")
-        if tried and _same(str((await request.form()).get("token", "")).strip(), self.token):
-            response = go_to("/")
+        form = await request.form() if tried else FormData()
+        asked = f"{quote(path)}?{request.url.query}".removesuffix("?") if request.method == "GET" else "/"
+        wanted = str(form.get("next", asked))
+        wanted = wanted if _OWN_ADDRESS.fullmatch(wanted) else "/"
+        if tried and _same(str(form.get("token", "")).strip(), self.token):
+            response = RedirectResponse(wanted, 303)
             is_https = request.headers.get("origin", "").startswith("https:")
             response.set_cookie(_COOKIE, ticket, httponly=True, samesite="lax", secure=is_https)
             return response
-        return request.app.state.site.page("enter", 401, wrong=tried)
+        return request.app.state.site.page("enter", 401, wrong=tried, wanted=wanted)
 
 
 def _same(given: str, secret: str) -> bool:

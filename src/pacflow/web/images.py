@@ -4,20 +4,21 @@ import posixpath
 
 from fastapi import APIRouter, Response
 
-from pacflow.api.files import thumbnail
+from pacflow.api.files import read_picture, thumbnail
+from pacflow.config.request import WEIGHTS_SUFFIXES
 from pacflow.errors import UserError
 from pacflow.standalone.decode import DecodeError
 from pacflow.web.site import ThisSite
 
 routes = APIRouter()
-_SUGGESTIONS = 50
-_INPUTS = ("/", ".csv", ".tsv", ".txt", ".zip", ".parquet", ".json", ".jsonl", ".xml")
+_SUGGESTIONS, _LARGE = 50, 1024
+_INPUTS = ("/", ".csv", ".tsv", ".txt", ".zip", ".parquet", ".json", ".jsonl", ".xml", ".onnx", *WEIGHTS_SUFFIXES)
 
 
 @routes.get("/thumbnail")
-def show(site: ThisSite, uri: str) -> Response:
+def show(site: ThisSite, uri: str, large: bool = False) -> Response:
     try:
-        content = thumbnail(site.files.read(uri))
+        content = thumbnail(read_picture(site.files, uri), _LARGE if large else None)
     except (DecodeError, FileNotFoundError, IsADirectoryError):
         raise UserError(f"{uri} is not a readable image.") from None
     return Response(content, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=300"})

@@ -3,12 +3,11 @@
 from typing import Annotated, NamedTuple
 
 from fastapi import APIRouter, HTTPException, Path, Query, Response
-from fastapi.responses import HTMLResponse
 
 from pacflow.api import runs
 from pacflow.errors import UserError
 from pacflow.runs.record import RunRecord, StepStatus
-from pacflow.web.site import ThisSite, go_to
+from pacflow.web.site import ThisSite, go_to, report_page
 
 routes = APIRouter(prefix="/runs")
 Job = Annotated[str, Path(pattern=r"^[\w-]{1,80}$")]
@@ -51,7 +50,12 @@ def one(site: ThisSite, job: Job) -> Response:
     seen = runs.view(run)
     curves = [curve for step, status in seen.steps.items() for curve in _curves(run, step, status)]
     return site.page(
-        "run", run=seen, curves=curves, log=runs.end_of_log(run), tracked=run.plan.tracked if run.has_plan() else None
+        "run",
+        run=seen,
+        curves=curves,
+        candidates=runs.candidates(run),
+        log=runs.end_of_log(run),
+        tracked=run.plan.tracked if run.has_plan() else None,
     )
 
 
@@ -72,8 +76,7 @@ def _curves(run: RunRecord, step: str, status: StepStatus) -> list[Curve]:
 def report(job: Job) -> Response:
     if not (file := _find(job).report).exists():
         raise HTTPException(404, "This run has no report.")
-    policy = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-    return HTMLResponse(file.read(), headers={"Content-Security-Policy": policy})
+    return report_page(file.read())
 
 
 @routes.post("/{job}/cancel")
@@ -86,5 +89,5 @@ def cancel(site: ThisSite, job: Job) -> Response:
 def again(site: ThisSite, job: Job) -> Response:
     run = _find(job)
     if run.about.kind not in ("run", "retrain"):
-        raise UserError("A study is run again with 'pacflow study'.")
+        raise UserError("A study is run again from a terminal.")
     return site.start(run.about.kind, run.request())

@@ -16,11 +16,13 @@ from pacflow.api.demo import demo_folder
 from pacflow.api.files import absolute
 from pacflow.api.runs import keep_ending_abandoned_runs
 from pacflow.api.schedules import run_schedules
-from pacflow.api.servers import mlflow_pages, require_shared_servers
+from pacflow.api.servers import load_libraries, mlflow_pages, require_shared_servers
 from pacflow.errors import RunError, UserError, explain
-from pacflow.web import images, labels, models, new_run, runs, schedules, waiting
+from pacflow.web import images, labels, model_tools, models, new_run, runs, saved_labels, schedules, waiting
+from pacflow.web import mlflow_pages as embedded
 from pacflow.web.guard import Guard, address_of
-from pacflow.web.site import Site
+from pacflow.web.mlflow_pages import PATH
+from pacflow.web.site import Site, status_of
 
 _SHORTEST_TOKEN = 16
 
@@ -30,7 +32,7 @@ def create_app(site: Site, guard: Guard) -> FastAPI:
     app.state.site = site
     app.middleware("http")(guard.__call__)
     app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static", follow_symlink=True))
-    for module in new_run, runs, models, labels, schedules, images, waiting:
+    for module in new_run, runs, models, model_tools, labels, saved_labels, schedules, images, waiting, embedded:
         app.include_router(module.routes)
     app.get("/health")(lambda: "ok")
 
@@ -39,7 +41,7 @@ def create_app(site: Site, guard: Guard) -> FastAPI:
             return site.page("error", error.status_code, message=error.detail)
         if isinstance(error, RequestValidationError):
             return site.page("error", 400, message=f"{error.errors()[0]['loc'][-1]}: {error.errors()[0]['msg']}.")
-        return site.page("error", 400 if isinstance(error, UserError) else 503, message=explain(error))
+        return site.page("error", status_of(error), message=explain(error))
 
     for kind in UserError, RunError, OSError, HTTPException, RequestValidationError:
         app.add_exception_handler(kind, failure)
@@ -66,11 +68,14 @@ def serve(
         listener = socket.create_server((bind, port), family=socket.AF_INET6 if ":" in bind else socket.AF_INET)
     except OSError as error:
         raise UserError(f"Cannot listen on {bind}, port {port}: {error.strerror}. Choose another --port.") from None
-    with mlflow_pages() as mlflow_url:
-        site = Site([*map(absolute, roots), demo_folder(shared=bool(host)).uri], mlflow_url, host, namespace)
+    with mlflow_pages() as (mlflow_url, is_own):
+        roots = [*map(absolute, roots), demo_folder(shared=bool(host)).uri]
+        site = Site(roots, PATH if is_own else mlflow_url, host, namespace, mlflow_url if is_own else None)
+        threading.Thread(target=load_libraries, daemon=True).start()
         threading.Thread(target=keep_ending_abandoned_runs, daemon=True).start()
         if not host:
             threading.Thread(target=run_schedules, args=(say,), daemon=True).start()
-        say(f"pacflow is at http://{f'[{bind}]' if ':' in bind else bind}:{port} and MLflow at {mlflow_url}")
+        here = f"http://{f'[{bind}]' if ':' in bind else bind}:{port}"
+        say(f"pacflow is at {here} and MLflow at {f'{here}{PATH}/' if is_own else mlflow_url}")
         app = create_app(site, Guard(tuple(name.lower() for name in (bind, *names)), token or None))
         uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=2)).run([listener])

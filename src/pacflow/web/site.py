@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -15,7 +15,9 @@ from pacflow.api.files import Confined, confined_to
 from pacflow.api.servers import connect_to_kubeflow
 from pacflow.api.text import clock
 from pacflow.config.request import SettingsDict, overlay
+from pacflow.errors import OutOfDate, UserError
 from pacflow.runs.record import Kind
+from pacflow.web.wording import for_the_page
 
 if TYPE_CHECKING:
     from pacflow.api.cluster import Kubeflow
@@ -25,6 +27,8 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters["clock"] = clock
 _TEMPLATES.filters["count"] = "{:,}".format
+_TEMPLATES.filters["percent"] = "{:.0%}".format
+_TEMPLATES.filters["words"] = for_the_page
 _TEMPLATES.filters["moment"] = lambda seconds: f"{datetime.fromtimestamp(seconds):%Y-%m-%d %H:%M}"
 
 
@@ -34,6 +38,7 @@ class Site:
     mlflow_url: str
     host: str | None = None  # Kubeflow's
     namespace: str | None = None
+    own_mlflow: str | None = None  # the address of the one that was started beside the page
 
     @cached_property
     def files(self) -> Confined:
@@ -57,7 +62,18 @@ class Site:
 
 
 def go_to(path: str, **query: object) -> RedirectResponse:
-    return RedirectResponse(quote(path) + "".join(f"?{name}={quote(str(value))}" for name, value in query.items()), 303)
+    given = urlencode({name: value for name, value in query.items() if value not in (None, "")})
+    return RedirectResponse(quote(path) + f"?{given}" * bool(given), 303)
+
+
+def status_of(error: Exception) -> int:
+    return 409 if isinstance(error, OutOfDate) else 400 if isinstance(error, UserError) else 503
+
+
+def report_page(content: bytes) -> HTMLResponse:
+    """One that pacflow wrote, and that needs nothing from elsewhere."""
+    policy = "sandbox; default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+    return HTMLResponse(for_the_page(content.decode()), headers={"Content-Security-Policy": policy})
 
 
 def _site(request: Request) -> Site:

@@ -1,12 +1,22 @@
 const LARGEST_UPLOAD = 25 * 2 ** 20;
 
+let answered = new Date();
+
+async function partOf(address, id) {
+  const answer = await fetch(address);
+  const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+  if (!answer.ok) throw new Error(page.querySelector(".alert:not([hidden])")?.textContent ?? "");
+  return page.getElementById(id);
+}
+
 // A page that is marked live replaces that part of itself, keeping what is open, scrolled or in focus.
 async function refresh() {
   const live = document.querySelector("#live[data-live]");
   if (!live) return;
+  const stale = document.querySelector("#stale");
   try {
-    const text = document.hidden ? "" : await (await fetch(location.href)).text();
-    const fresh = new DOMParser().parseFromString(text, "text/html").querySelector("#live");
+    const fresh = document.hidden ? null : await partOf(location.href, "live");
+    if (fresh) [answered, stale.hidden] = [new Date(), true];
     if (fresh && fresh.outerHTML !== live.outerHTML) {
       const controls = (part) => [...part.querySelectorAll("a, button, summary")];
       const focused = controls(live).indexOf(document.activeElement);
@@ -17,17 +27,50 @@ async function refresh() {
       controls(fresh)[focused]?.focus({ preventScroll: true });
     }
   } catch {
-    // The server is being restarted; the run goes on without it.
+    stale.textContent = `This page is out of date: the server has not answered since ${answered.toLocaleTimeString()}. Runs go on without it.`;
+    stale.hidden = false;
   }
   setTimeout(refresh, 2000);
 }
 setTimeout(refresh, 2000);
 
+// What takes long to work out follows the page, unless a person has begun to work on that part.
+async function fill(note) {
+  const part = note.closest("[data-fills]");
+  try {
+    const fresh = await partOf(note.dataset.pending, part.id);
+    if (!part.querySelector("[data-touched]") && !part.contains(document.activeElement)) {
+      part.replaceWith(fresh);
+      document.dispatchEvent(new Event("filled"));
+    } else note.replaceChildren(Object.assign(document.createElement("a"), { href: location.href, textContent: "Done. Reload to see it." }));
+  } catch ({ message }) {
+    note.textContent = `That could not be worked out. ${message}`;
+  }
+}
+document.querySelectorAll("[data-pending]").forEach(fill);
+
 document.addEventListener("submit", (event) => {
-  const { ask } = event.target.dataset;
-  if (ask && !confirm(ask)) return event.preventDefault();
+  const form = event.target;
+  if (form.dataset.sent || (form.dataset.ask && !confirm(form.dataset.ask))) return event.preventDefault();
+  if (form.method !== "post") return;
+  form.dataset.sent = "true"; // a second click would cancel the first one's answer
   if (event.submitter?.dataset.busy) showProgress(event.submitter);
+  if ("download" in form.dataset) {
+    event.preventDefault();
+    download(form, event.submitter.formAction).finally(beIdle);
+  }
 });
+
+// Through a script, since a page is not told when a download of its own has ended, or why it failed.
+async function download(form, address) {
+  form.querySelector(".alert")?.remove();
+  const answer = await fetch(address, { method: "POST", body: new URLSearchParams(new FormData(form)) });
+  if (!answer.ok) {
+    return form.append(new DOMParser().parseFromString(await answer.text(), "text/html").querySelector(".alert:not([hidden])"));
+  }
+  const name = decodeURIComponent(answer.headers.get("Content-Disposition").split("''")[1]);
+  Object.assign(document.createElement("a"), { href: URL.createObjectURL(await answer.blob()), download: name }).click();
+}
 
 // Until the form's answer replaces the page.
 async function showProgress(button) {
@@ -36,7 +79,7 @@ async function showProgress(button) {
   action.search = `ticket=${ticket}`;
   button.formAction = action;
   if (button.nextElementSibling?.matches("progress")) button.nextElementSibling.remove();
-  const bar = document.createElement("progress");
+  const bar = Object.assign(document.createElement("progress"), { ariaLabel: "Working" });
   button.after(bar);
   button.dataset.idle ??= button.textContent;
   button.textContent = button.dataset.busy;
@@ -45,20 +88,22 @@ async function showProgress(button) {
     const now = await fetch(`/progress/${ticket}`)
       .then((answer) => answer.json())
       .catch(() => null); // the page is being left
-    if (!now) continue;
+    if (!now || !bar.isConnected) continue;
     const [activity, value, max] = now;
     Object.assign(bar, { max, value });
     button.textContent = `${activity[0].toUpperCase()}${activity.slice(1)}: ${value} of ${max}`;
   }
 }
-// The back button would otherwise show the page as it was left, still busy.
-addEventListener("pageshow", ({ persisted }) => {
-  if (!persisted) return;
+
+function beIdle() {
+  for (const form of document.forms) delete form.dataset.sent;
   for (const bar of document.querySelectorAll("[data-busy] + progress")) {
     bar.previousElementSibling.textContent = bar.previousElementSibling.dataset.idle;
     bar.remove();
   }
-});
+}
+// The back button would otherwise show the page as it was left, still busy.
+addEventListener("pageshow", ({ persisted }) => persisted && beIdle());
 
 async function offerFolders({ target }) {
   if (!target.matches("[list=folders]")) return;
@@ -73,16 +118,13 @@ document.querySelector(".drop input")?.addEventListener("change", ({ target }) =
   target.form.requestSubmit();
 });
 
-document.querySelector(".to-label")?.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter") return;
-  event.preventDefault();
-  const stops = [...event.target.form.elements];
-  stops[stops.indexOf(event.target) + (event.shiftKey ? -1 : 1)]?.focus();
-});
-
 document.querySelector("[data-back]")?.addEventListener("click", (event) => {
   event.preventDefault();
   history.back();
 });
+
+// The server is never told the part of an address after its #.
+const wanted = document.querySelector("[name=next]");
+if (wanted && !wanted.value.includes("#")) wanted.value += location.hash;
 
 document.querySelector("[aria-invalid]")?.focus();
