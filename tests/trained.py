@@ -15,6 +15,7 @@ from pacflow.runs.record import RunRecord
 
 # The shapes differ little, so by their looks many would count as frames of one video.
 QUICK = LEARNS | {"method": "s+t", "train.steps": 60, "data.near_duplicates": False}
+UNTRAINED = ("train.steps=1", "train.learning_rate=0", "train.head_learning_rate=1e-9")
 
 
 def rows(text):

@@ -9,7 +9,7 @@ from in_process import call
 from PIL import Image
 from playwright.sync_api import expect
 from samples import free_ports, inputs, options, save
-from trained import QUICK, rows
+from trained import QUICK, UNTRAINED, rows
 
 from pacflow.api import runs
 from pacflow.registry.versions import aliases
@@ -86,7 +86,7 @@ def test_the_models_page_and_an_old_tab(page, project, site):
     for seed in 1, 2:
         for number in range(3):
             project.arrive(100 * seed + number)
-        project.retrain(f"seed={seed}", f"train.steps={4 * seed}")
+        project.retrain(f"seed={seed}", *UNTRAINED)
     call("promote", "shapes", 1), call("promote", "shapes", 2)
     page.goto(f"{site}/models/shapes")
     for text in "On the same 24 images", "The champion's mistakes", "Drift":

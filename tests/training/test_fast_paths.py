@@ -43,7 +43,9 @@ def weights(job, folder):
 
 def test_the_check_of_half_precision_changes_nothing(store, task, monkeypatch):
     use(monkeypatch, torch.bfloat16)
-    job = fitting(store, inputs(task) | SHORT | {"model.backbone": "resnet10t", "model.weights": "random"})
+    job = fitting(
+        store, inputs(task) | SHORT | {"model.backbone": "resnet10t", "model.weights": "random", "model.image_size": 64}
+    )
     notices, checked = weights(job, store / "checked")
     monkeypatch.setattr("pacflow.training.loop.Loop.against_float32", lambda *_: type("Found", (), {"agrees": True}))
     assert not notices

@@ -13,7 +13,7 @@ from fastapi.testclient import TestClient
 from in_process import call
 from PIL import Image
 from samples import CLASSES, encoded, inputs
-from trained import rows, snapshot_of
+from trained import UNTRAINED, rows, snapshot_of
 
 from pacflow.api import runs
 from pacflow.api.label_queue import queued
@@ -111,7 +111,7 @@ def test_a_wrong_label_comes_first_and_is_corrected_only_from_what_was_seen(clie
 
 def test_promoting_and_rolling_back_are_safe_to_repeat_and_refused_from_an_old_tab(client, project):
     for seed in 1, 2:
-        project.retrain(f"seed={seed}", "train.steps=3")
+        project.retrain(f"seed={seed}", *UNTRAINED)
     call("promote", "shapes", 1), call("promote", "shapes", 2)
     old_tab = {"champion": 2, "version": 1}
     call("promote", "shapes", 3)

@@ -92,7 +92,8 @@ def _store() -> str:
             if [file.read() for file in folder.walk()] != [b"probe"]:
                 raise RunError(f"{store.uri} did not give back what was written. Use a consistent S3 server.")
         folder.remove()
-        if isinstance(files := store.files, S3Files) and is_remote(store.uri) and not files.excludes(folder.uri):
+        files, probe = store.files, layout.probe(store, uuid.uuid4().hex).uri
+        if isinstance(files, S3Files) and is_remote(probe) and not files.excludes(probe):
             raise RunError(
                 f"The server of {store.uri} ignores conditional writes, so two runs could take one lock. Use one that "
                 "heeds If-Match and If-None-Match, such as AWS S3, SeaweedFS 4 or MinIO."

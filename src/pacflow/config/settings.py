@@ -305,6 +305,8 @@ class Settings(Section):
     def of_own(self, architecture: str, image_size: int, stored_size: int, steps: int) -> "Settings":
         """Those that train the user's own network, or a student, whole."""
         network, rate = self.of_network(), self.start.learning_rate
-        model = ModelSettings(backbone=architecture, image_size=image_size, stored_size=stored_size, bf16=True)
+        # On a feature map of one cell, a CPU's bfloat16 convolutions can give NaN gradients.
+        sizes = {"image_size": image_size, "stored_size": stored_size, "bf16": image_size >= 64}
+        model = ModelSettings.model_validate({"backbone": architecture, **sizes})
         train = network.train.model_copy(update={"steps": steps, "learning_rate": rate, "head_learning_rate": 3 * rate})
         return network.model_copy(update={"model": model, "train": train, "pretext": "none"})
