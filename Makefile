@@ -11,7 +11,7 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 IMAGE ?= pacflow:0.1.0
 VARIANT ?= cuda
 
-.PHONY: install demo test test-services test-lowest lint format image
+.PHONY: install demo docs test test-services test-lowest lint format image
 
 install: $(LINKED)
 
@@ -27,6 +27,9 @@ $(LINKED): $(VENV)/.installed
 
 demo: install
 	$(BIN)/pacflow demo
+
+docs: install
+	$(BIN)/mkdocs build --strict --quiet
 
 test: install
 	$(PYTEST) -m 'not services'

@@ -2,8 +2,8 @@
 
     PACFLOW_HOME=DIR left_out.py TASK [TASK ...]
 
-DIR is the home in which fields.py ran these tasks. A task's field is the first word of its folder's name, and tasks
-with one target, such as webcam-amazon and dslr-amazon, are one field.
+DIR is the home in which fields.py ran these tasks. A task's field is the first word of its folder's name, but webcam
+and dslr are one field, since they share their target.
 """
 
 import argparse
@@ -90,4 +90,6 @@ if __name__ == "__main__":
         }
         found = {"field": field, "runs": len(own), **{key: round(100 * value, 1) for key, value in accuracies.items()}}
         print(json.dumps(found | {"level": level, "held": sum(holds(own, level)), **best}))
+    held_now, width = holds(runs, 0.9), median(span(run, 0.9)[1] - span(run, 0.9)[0] for run in runs)
+    print(f"As shipped, the range held in {sum(held_now)} of {len(runs)} runs, at a median width of {width:.1%}.")
     print(f"Left out, the range held in {sum(held)} of {len(held)} runs, at a median width of {median(widths):.1%}.")

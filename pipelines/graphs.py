@@ -71,7 +71,7 @@ def adaptation(retrain: bool, cluster: Cluster | None = None, job: str = dsl.PIP
         backbone_optional: str = "",
         overrides_as_key_equals_value: str = "",
     ):
-        with dsl.ExitHandler(add(close(job=job), "telling"), name="pacflow"):
+        with dsl.ExitHandler(add(close(job=job), "checking"), name="pacflow"):
             first = configure(
                 job=job,
                 retrain=retrain,
@@ -86,7 +86,7 @@ def adaptation(retrain: bool, cluster: Cluster | None = None, job: str = dsl.PIP
                 backbone=backbone_optional,
                 overrides=overrides_as_key_equals_value,
             )
-            run = add(first, "telling").output
+            run = add(first, "checking").output
             with dsl.If(run != "", name="there is new data") if retrain else nullcontext():
                 reporting = _deliver(add, run, _train(add, run))
                 if retrain:
@@ -100,9 +100,9 @@ def study(parallelism: int, cluster: Cluster | None = None, job: str = dsl.PIPEL
     add = Placer(cluster)
 
     def pipeline(study_as_yaml: str = ""):  # type: ignore[no-untyped-def]
-        with dsl.ExitHandler(add(summarize(job=job), "telling"), name="study"):
+        with dsl.ExitHandler(add(summarize(job=job), "checking"), name="study"):
             planning = plan_study(job=job, study=study_as_yaml, batches=_MOST_BATCHES if cluster else 0)
-            with dsl.ParallelFor(add(planning, "telling").output, parallelism=parallelism, name="cells") as cells:
+            with dsl.ParallelFor(add(planning, "checking").output, parallelism=parallelism, name="cells") as cells:
                 if cluster:  # on several nodes, it trains through TrainJobs
                     add(run_cells(cells=cells), "training" if cluster.nodes == 1 else "scoring")
                 else:

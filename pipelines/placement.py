@@ -7,7 +7,7 @@ from kfp import dsl
 
 from pacflow.config.cluster import CA_FOLDER, CONFIG_KEYS, IN_POD, SCRATCH, SECRET_KEYS, Cluster
 
-Work = Literal["telling", "light", "decoding", "scoring", "training"]
+Work = Literal["checking", "light", "decoding", "scoring", "training"]
 _LIGHT_MEMORY = "6Gi"
 _OWN_POD = {"NAME": "metadata.name", "NAMESPACE": "metadata.namespace", "ACCOUNT": "spec.serviceAccountName"}
 
@@ -53,15 +53,15 @@ def _provision(task: dsl.PipelineTask, work: Work, cluster: Cluster) -> None:
     from kfp import kubernetes
 
     waits_for_nodes = work == "training" and cluster.nodes > 1
-    is_light = work in ("telling", "light") or waits_for_nodes
+    is_light = work in ("checking", "light") or waits_for_nodes
     cpus = 1 if is_light else cluster.cpus
     task.set_cpu_request(str(cpus)).set_env_variable("OMP_NUM_THREADS", str(cpus))  # a pod sees all the node's cores
     request, limit = (_LIGHT_MEMORY, _LIGHT_MEMORY) if is_light else (cluster.requested_memory, cluster.memory)
     task.set_memory_request(request).set_memory_limit(limit)
-    # A first step tells of mistakes, and an exit handler of failures, which no retry would mend.
-    policy = {"policy": "Always"} if cluster.retry_any_failure and work != "telling" else {}
-    # Argo counts the window from the first attempt, and its default is an hour.
-    task.set_retry(5, "30s", 2, f"{cluster.retry_days * 86_400}s", **policy)
+    if work != "checking":  # a first step fails on mistakes, and an exit handler on failures, which no retry mends
+        # Argo counts the window from the first attempt, and its default is an hour.
+        policy = {"policy": "Always"} if cluster.retry_any_failure else {}
+        task.set_retry(5, "30s", 2, f"{cluster.retry_days * 86_400}s", **policy)
     if is_light:
         return
     if cluster.scratch and cluster.scratch_class:

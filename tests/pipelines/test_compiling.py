@@ -100,8 +100,9 @@ def test_only_gpu_steps_ask_for_gpus_and_they_retry_for_longer_than_they_train(s
             assert kubernetes["tolerations"]
         memory = [container["resources"][f"resourceMemory{kind}"] for kind in ("Request", "Limit")]
         assert memory == (["12288Mi", "24Gi"] if wanted or name == "prepare" else ["6Gi", "6Gi"])
-        assert int(task["retryPolicy"]["backoffMaxDuration"][:-1]) >= 7 * 86_400
-        assert "policy" not in task["retryPolicy"]  # a server before 2.18 would refuse the upload
+        if name not in ("configure", "plan-study", "close", "summarize"):
+            assert int(task["retryPolicy"]["backoffMaxDuration"][:-1]) >= 7 * 86_400
+            assert "policy" not in task["retryPolicy"]  # a server before 2.18 would refuse the upload
 
 
 def test_the_order_and_the_exit_handler(spec):

@@ -152,11 +152,14 @@ def test_the_compose_file_is_valid_and_has_no_default_password():
 
 @contextmanager
 def postgres(port, user, password):
-    """It will not run as root, and no other user can enter the checkout, so it runs from a copy."""
+    """It will not run as root, and another user may not enter the checkout, so one from there is copied."""
     with tempfile.TemporaryDirectory() as folder:
         prefix = Path(program("postgres")).resolve().parents[1]
-        for part in "bin/postgres", "bin/initdb", "lib", "share":
-            subprocess.run(["cp", "-a", "--parents", part, folder], cwd=prefix, check=True)
+        if prefix.is_relative_to("/usr"):
+            Path(folder, "bin").symlink_to(prefix / "bin")
+        else:
+            parts = "bin/postgres", "bin/initdb", "lib", "share"
+            subprocess.run(["cp", "-a", "--parents", *parts, folder], cwd=prefix, check=True)
         Path(folder, "password").write_text(password)
         shutil.chown(folder, "nobody")
         own = {"user": "nobody", "cwd": folder, "env": {"LC_ALL": "C"}, "stdout": subprocess.DEVNULL}

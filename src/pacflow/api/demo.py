@@ -4,12 +4,15 @@ Those are the test part of "Optical Recognition of Handwritten Digits" (Alpaydin
 """
 
 import random
+import shutil
+from itertools import islice
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from PIL import Image, ImageDraw, ImageFont
 
+from pacflow.errors import UserError
 from pacflow.store import layout
 from pacflow.store.home import home, open_path, open_store
 from pacflow.store.path import StorePath
@@ -17,6 +20,7 @@ from pacflow.store.path import StorePath
 _FONTS = ("DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono", "DejaVuSerif", "DejaVuSerif-Bold", "STIXGeneral", "cmtt10")
 _PER_FONT = 8
 _SIDE = 32
+_TUTORIAL = {"few-handwritten": 3, "more-labels": 10, "test": 40}  # images of each digit
 _SETTINGS = {
     "name": "digits",
     "preset": "paper",
@@ -49,6 +53,22 @@ def demo_options(shared: bool = False) -> dict[str, Any]:
             list(pool.map(lambda path: (place / str(path.relative_to(folder))).upload(path), folder.rglob("*.png")))
         (place / ".whole").write(b"")
     return {**_SETTINGS, "data.source": (place / "printed").uri, "data.target": (place / "handwritten").uri}
+
+
+def write_tutorial(folder: Path) -> None:
+    """The same images, in the folders that a user would have."""
+    if folder.exists():
+        raise UserError(f"{folder} exists already. Name a new folder.")
+    _write_printed(folder / "printed")
+    _write_handwritten(whole := folder / "all")
+    for digit in whole.iterdir():
+        images = iter(sorted(digit.iterdir()))
+        parts = {f"{name}/{digit.name}": list(islice(images, count)) for name, count in _TUTORIAL.items()}
+        for name, paths in (parts | {"handwritten": list(images)}).items():
+            (folder / name).mkdir(parents=True, exist_ok=True)
+            for path in paths:
+                path.rename(folder / name / path.name)
+    shutil.rmtree(whole)
 
 
 def _save(image: Image.Image, folder: Path, digit: int, name: str) -> None:

@@ -68,6 +68,7 @@ class Model:
     def export(
         self, folder: Location, format: models.Format = "safetensors", int8: bool = False, images: Locations = ()
     ) -> Path:
+        """To a new folder. `images` calibrate `int8`, in place of those of the model's run."""
         return models.export(self.uri, Path(folder), format, int8, each_location(images)).folder
 
     def _predict_files(self, listed: list[Listed]) -> list[tuple[Any, ...]]:

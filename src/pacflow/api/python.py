@@ -128,6 +128,7 @@ def withdraw(name: str, images: Locations) -> str:
 
 
 def labels(name: str) -> pd.DataFrame:
+    """A name's labelled target images, with the role and the origin of each."""
     return pd.DataFrame(label_list.list_labels(name), columns=label_list.LabeledImage._fields)
 
 

@@ -48,15 +48,19 @@ def retrain(
 
 @commands.command()
 def demo(
+    folders: Annotated[Path | None, Option(metavar="DIR", help="Only write its images, for the tutorial.")] = None,
     assignments: options.Assignments = None,
     runner: options.RunnerOption = Runner.subprocess,
     image: options.Image = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Adapt from printed digits to handwritten ones. Needs no download."""
-    from pacflow.api.demo import demo_options
+    from pacflow.api.demo import demo_options, write_tutorial
     from pacflow.api.requests import build_request
 
+    if folders:
+        write_tutorial(folders)
+        return
     _run("run", build_request(None, demo_options(), assignments or []), runner, image, as_json)
 
 

@@ -12,9 +12,12 @@ _CAN_GAIN = 0.4  # the share of its errors that a network may lose by training o
 _CLEAR_LEAD = 0.1
 
 
-def rank(candidates: dict[str, dict[str, Any]], classes: int) -> dict[str, Any]:
+def rank(candidates: dict[str, dict[str, Any]], classes: int, has_labels: bool = True) -> dict[str, Any]:
     """The best of all and the best that adapts, and how the network and its replica would share twice `more_steps`."""
     scores = _scores({name: Estimate(**found["estimate"]) for name, found in candidates.items()}, classes)
+    if "own" in scores and not has_labels:
+        # The others know only its guesses. They are as steady where they cannot learn those as where they can.
+        scores["own"] = 1
     order = sorted(scores, key=scores.__getitem__, reverse=True)
     adapting = next(name for name in order if name != "baseline")
     return {
@@ -32,9 +35,6 @@ def _scores(estimates: dict[str, Estimate], classes: int) -> dict[str, float]:
     scores["adapted"] -= doubt * max(0, scores["adapted"] - scores["baseline"])
     for name in estimates.keys() & {"network", "own"}:
         scores[name] -= _NETWORK_DOUBT / classes * (estimates[name].accuracy - estimates[name].low)
-    if "own" in estimates and not any(found.checked for found in estimates.values()):
-        # The others know only its guesses. They are as steady where they cannot learn those as where they can.
-        scores["own"] = 1
     return scores | {"baseline": scores["baseline"] - _BASELINE_HANDICAP}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import docker
 
-from pacflow.config.request import SettingsDict, validate
+from pacflow.config.request import SettingsDict, only, validate
 from pacflow.config.study import Study
 from pacflow.data.listing import list_images
 from pacflow.errors import RunError, UserError
@@ -72,7 +72,7 @@ def _options(run: RunRecord) -> dict[str, Any]:
     is_study = run.about.kind == "study"
     requests = [cell.request for cell in Study.parse(run.request()).cells()] if is_study else [run.request()]
     read = {value for name, value in environment.items() if name.startswith("AWS_") and value.startswith("/")}
-    for request in {str((request.get("data"), request.get("model"))): request for request in requests}.values():
+    for request in {str(only(request, "data", "model", "start")): request for request in requests}.values():
         with suppress(UserError, RunError):  # the first step will say what is wrong
             read |= _inputs(run, request)
     written = {str(home()), *([] if is_remote(run.store.uri) else [run.store.uri])}
@@ -92,7 +92,7 @@ def _options(run: RunRecord) -> dict[str, Any]:
 def _inputs(run: RunRecord, request: SettingsDict) -> set[str]:
     """The inputs, and the folders to which their label files and links lead."""
     settings = validate(complete(run.store, request, run.about.kind == "retrain").request)
-    data, locations = settings.data, {settings.model.weights}
+    data, locations = settings.data, {settings.model.weights, settings.start.model or ""}
     files = list(unmatched_labels(label_history(run.store, settings.name).model))
     for name, location in ((name, each) for name, given in data.locations().items() for each in given):
         if not is_remote(location):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pacflow.data.snapshot import Snapshot
+from pacflow.data.snapshot import LEARNT_ROLES, Snapshot
 from pacflow.evaluation.summary import candidate_metrics
 from pacflow.models.starting import starting_backbone
 from pacflow.models.stored import StoredModel
@@ -48,7 +48,7 @@ def choose(
                 candidates["network"] = _network(step, data, network, replica, step.run.results()["replica"].uri)
             if own:
                 candidates["own"] = _network(step, data, own, own_replica, own_replica)
-            ranked = rank(candidates, len(data.classes))
+            ranked = rank(candidates, len(data.classes), bool(set(data.images(*LEARNT_ROLES)) - data.pseudo_labeled()))
             shares = ranked.pop("further_shares") if name == "shortlist" and not plan.continued else {}
             further_steps = {key: count * settings.network.more_steps for key, count in shares.items()}
             return ranked | {"further_steps": further_steps, "compared_on": compared_on}

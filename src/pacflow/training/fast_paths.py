@@ -37,11 +37,13 @@ def undone(module: nn.Module, optimizer: torch.optim.Optimizer, device: torch.de
     """Puts back, in place, all that a step changes."""
     slots = [value for state in optimizer.state.values() for value in state.values() if isinstance(value, Tensor)]
     saved = [(tensor, tensor.detach().clone()) for tensor in (*module.parameters(), *module.buffers(), *slots)]
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        yield
-    with torch.no_grad():
-        for tensor, before in saved:
-            tensor.copy_(before)
+    try:
+        with torch.random.fork_rng([device] if device.type == "cuda" else []):
+            yield
+    finally:
+        with torch.no_grad():
+            for tensor, before in saved:
+                tensor.copy_(before)
 
 
 def change_by(step: Callable[[], object], module: nn.Module) -> dict[str, Tensor]:
@@ -56,6 +58,8 @@ def without_dropout(module: nn.Module) -> Iterator[None]:
     parts = [part for part in module.modules() if isinstance(part, nn.Dropout) and part.training]
     for part in parts:
         part.eval()
-    yield
-    for part in parts:
-        part.train()
+    try:
+        yield
+    finally:
+        for part in parts:
+            part.train()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 import torch
@@ -105,7 +106,7 @@ class Loop:
         )
         set_rates(state.optimizer, self.objective.scheduled_step(state.step), self.settings)
         # Only at the start, since a trained model's gradients are mostly noise.
-        if self.dtype and not state.step and not process_group.all_find(self.against_float32(batch).agrees, device):
+        if self.dtype and not state.step and not self._all_agree(lambda: self.against_float32(batch)):
             state.needs_float32 = True
             self.use_precision(None)
         for name, value in self.graphed(batch).items():
@@ -143,10 +144,15 @@ class Loop:
         return likeness(*found)
 
     def _replays_faithfully(self, recording: Recording | None, batch: Batch) -> bool:
-        device = self.batches.device
-        if not (process_group.all_find(recording is not None, device) and recording):
+        if not (process_group.all_find(recording is not None, self.batches.device) and recording):
             return False
-        return process_group.all_find(self.against_plain(recording, batch).agrees, device)
+        return self._all_agree(lambda: self.against_plain(recording, batch))
+
+    def _all_agree(self, compare: Callable[[], Likeness]) -> bool:
+        agrees = True
+        with suppress(torch.OutOfMemoryError):  # the plain way needs more, and is then no way out either
+            agrees = compare().agrees
+        return process_group.all_find(agrees, self.batches.device)
 
     def _backward(
         self, terms: Terms, dtype: torch.dtype | None, scale: Callable[[Tensor], Tensor]
