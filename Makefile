@@ -29,7 +29,7 @@ demo: install
 	$(BIN)/pacflow demo
 
 docs: install
-	$(BIN)/mkdocs build --strict --quiet
+	$(BIN)/mkdocs build --strict
 
 test: install
 	$(PYTEST) -m 'not services'
@@ -42,8 +42,8 @@ test-lowest:
 	uv venv --quiet --allow-existing --python $(PYTHON) $(VENV)-lowest
 	uv pip install --quiet --python $(VENV)-lowest --resolution lowest-direct --reinstall-package pacflow \
 	  --requirements setup.cfg .
-	uv pip install --quiet --python $(VENV)-lowest httpx hypothesis jsonschema pytest pytest-xdist transformers
-	$(VENV)-lowest/bin/pytest --numprocesses 2 --dist loadfile -m 'not services'
+	uv pip install --quiet --python $(VENV)-lowest httpx hypothesis jsonschema pytest pytest-xdist
+	$(VENV)-lowest/bin/pytest --numprocesses 2 --dist loadfile -m 'not services' --ignore tests/services
 
 lint: install
 	$(BIN)/ruff check .

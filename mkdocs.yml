@@ -1,8 +1,8 @@
 site_name: pacflow
-theme: {name: material, font: false, features: [navigation.sections, content.code.copy]}
+theme: {name: readthedocs, highlightjs: false}
 hooks: [docs/reference.py]
 exclude_docs: "*.py"
-markdown_extensions: [pymdownx.superfences, {toc: {permalink: true}}]
+markdown_extensions: [{toc: {permalink: true}}]
 validation: {omitted_files: warn, unrecognized_links: warn, anchors: warn}
 nav:
   - index.md

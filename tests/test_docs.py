@@ -21,7 +21,7 @@ PAGES = [
     "README.md",
     *(
         f"docs/{name}.md"
-        for name in ("data", "training", "retraining", "models", "own-model", "page", "methods", "deploy")
+        for name in ("tutorial", "data", "training", "retraining", "models", "own-model", "page", "methods", "deploy")
     ),
 ]
 FOLDERS = {
@@ -75,15 +75,15 @@ def test_every_command_runs(home, task, kubeflow, monkeypatch, capsys):
         if "deploy" in page:
             monkeypatch.setenv("KF_PIPELINES_ENDPOINT", kubeflow.host)
         for _, *arguments in commands:
-            if arguments[0] == "label" and len(arguments) == 3:
+            if arguments[0] == "label" and len(arguments) == 3 and arguments[-1].endswith(".csv"):
                 fill_in(Path(arguments[-1]))
-            if arguments[0] == "promote":
+            if arguments[:2] == ["promote", "animals"]:
                 call("promote", "animals", 2)  # whatever the gate said of it
             call(*arguments)
         for program in re.findall(r"```python\n(.*?)```", (CHECKOUT / page).read_text(), re.DOTALL):
             exec(program)
             assert CLASSES[0] in capsys.readouterr().out
-    assert len(served) == 4
+    assert len(served) == 5
 
 
 @pytest.mark.parametrize(

@@ -195,7 +195,7 @@ def test_an_onnx_file_predicts_what_it_did(pictures, wrap):
 
 @pytest.mark.parametrize("family", ["vit", "resnet"])
 def test_a_transformers_folder_brings_its_own_classes_and_preprocessing(pictures, family):
-    import transformers
+    transformers = pytest.importorskip("transformers", minversion="5")
 
     sizes = {
         "vit": {"image_size": 40, "patch_size": 8, "hidden_size": 24, "num_hidden_layers": 1, "initializer_range": 0.3},
@@ -216,6 +216,9 @@ def test_a_transformers_folder_brings_its_own_classes_and_preprocessing(pictures
         )
     call("export", "mine", "--output=out", "--format=torch")
     network.load_state_dict(load_file("out/state_dict.safetensors"), strict=True)
+    network.config.id2label = dict(enumerate(["crane", "dog", "crane"]))
+    network.save_pretrained("twice")
+    assert call_json("import", "twice", "--name=twice")["classes"] == ["crane (0)", "dog", "crane (2)"]
     network.base_model.save_pretrained("headless")
     with pytest.raises(UserError, match="is no whole classifier"):
         call("import", "headless", "--name=mine")

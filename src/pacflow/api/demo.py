@@ -5,8 +5,8 @@ Those are the test part of "Optical Recognition of Handwritten Digits" (Alpaydin
 
 import random
 import shutil
-from itertools import islice
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from typing import Any
 

@@ -1,12 +1,13 @@
 """Bringing in the model that a user already has."""
 
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
 from pacflow.config.request import model_name
 from pacflow.config.text import as_text
-from pacflow.data.classes import spellings
+from pacflow.data.classes import class_key, spellings
 from pacflow.errors import UserError
 from pacflow.runs.registering import register_without_run
 from pacflow.standalone.spec import ONNX
@@ -46,7 +47,7 @@ def import_model(
             str(open_path(location).fetch()) if is_remote(location) else absolute(location), trust
         )
     is_known = checkpoint.config or checkpoint.architecture == ONNX  # then --backbone only gives the preprocessing
-    architecture, checkpoint.classes = backbone or checkpoint.architecture, names or checkpoint.classes
+    architecture, checkpoint.classes = backbone or checkpoint.architecture, names or _told_apart(checkpoint.classes)
     checkpoint.architecture = checkpoint.architecture if is_known else architecture
     if not architecture:
         raise UserError(f"{file} does not say which network it is. Add --backbone, such as resnet18.")
@@ -62,6 +63,12 @@ def import_model(
         version, is_champion = register_without_run(name, model, "imported", {"file": str(file)})
     words = f"From {origin}: {steps.in_words()}."
     return Imported(version.uri, is_champion, model.spec.backbone.architecture, model.spec.classes, words)
+
+
+def _told_apart(classes: list[str] | None) -> list[str] | None:
+    """A model's own list may use a name twice, as ImageNet's does for the crane that flies and the one that lifts."""
+    counts = Counter(map(class_key, classes or ()))
+    return classes and [f"{name} ({k})" if counts[class_key(name)] > 1 else name for k, name in enumerate(classes)]
 
 
 def _read_classes(path: str | Path) -> list[str]:
