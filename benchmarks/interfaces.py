@@ -16,6 +16,7 @@ COMMANDS = [
     f"suggest digits {IMAGES}",
     f"label digits {IMAGES}",
     f"check --source {IMAGES}/../printed --target {IMAGES} --backbone convnet --set model.image_size=16",
+    *("--help", "list", "labels digits"),
     *("compare digits", "promote digits 1", "export digits", "export digits --format onnx --output onnx", "gc"),
     *("schedule list", "compile", "doctor", "settings"),
 ]

@@ -1,9 +1,9 @@
 """Time and memory of a whole run as the number of images grows, at 345 classes.
 
-    scale.py [--images 10000 100000]
+    scale.py [--images 10000 100000] [--defaults]
 
 The images are noisy 16 px patterns and the backbone a frozen `convnet`, so that what is timed is everything but the
-backbone's pass, whose cost for each image is constant.
+backbone's pass, whose cost for each image is constant. --defaults runs `auto` instead, with its real networks.
 """
 
 import argparse
@@ -33,13 +33,16 @@ def write_task(root: Path, images: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--images", type=int, nargs="+", default=[10_000, 100_000])
-    for images in parser.parse_args().images:
+    parser.add_argument("--defaults", action="store_true")
+    args = parser.parse_args()
+    small = [] if args.defaults else ["--backbone=convnet", "--set=model.frozen=true", "--set=model.image_size=16"]
+    for images in args.images:
         with tempfile.TemporaryDirectory() as scratch:
             write_task(Path(scratch), images)
             seconds, gigabytes = timed(
                 Path(sys.executable).with_name("pacflow"),
-                *("run", f"--source={scratch}/source", f"--target={scratch}/target", "--backbone=convnet"),
-                *("--set=model.frozen=true", "--set=model.image_size=16"),
+                *("run", f"--source={scratch}/source", f"--target={scratch}/target", *small),
+                f"--set=data.max_unlabeled={images}",
                 home=f"{scratch}/home",
             )
         print(json.dumps({"images": images, "seconds": round(seconds), "gigabytes": round(gigabytes, 1)}), flush=True)

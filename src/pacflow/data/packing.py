@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -76,11 +77,17 @@ def read_images(
             return Read(file, error=error.strerror or str(error))
 
     count = min(4096, max(1, _SHARD_BYTES // (3 * decoding.side**2)))
-    with ThreadPoolExecutor(max(CORES, 16) if any(is_remote(file.uri) for file in listed) else CORES) as pool:
-        ahead = pool.map(read, listed[:count])
+    threads = max(CORES, 16) if any(is_remote(file.uri) for file in listed) else CORES
+    with ThreadPoolExecutor(threads) as pool:
+
+        def begin(part: Sequence[Listed]) -> Iterator[list[Read]]:
+            each = max(1, len(part) // (8 * threads))  # handing over single small files takes a tenth of their time
+            return pool.map(lambda at: list(map(read, part[at : at + each])), range(0, len(part), each))
+
+        ahead = begin(listed[:count])
         for start in range(count, len(listed) + count, count):
-            reads, ahead = list(ahead), pool.map(read, listed[start : start + count])  # read on while these are used
-            yield reads
+            current, ahead = ahead, begin(listed[start : start + count])  # read on while these are used
+            yield list(chain.from_iterable(current))
 
 
 def ensure_pixels(

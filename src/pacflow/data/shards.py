@@ -53,7 +53,7 @@ class Shards:
         header, about = io.BytesIO(), np.lib.format.header_data_from_array_1_0(arrays[0])
         np.lib.format.write_array_header_1_0(header, about | {"shape": (len(arrays), *about["shape"])})
         check = reduce(lambda so_far, array: zlib.crc32(array.data, so_far), arrays, 0).to_bytes(4)
-        (self._place / f"{shard}.npy").write(b"".join([header.getvalue(), *(array.data for array in arrays), check]))
+        (self._place / f"{shard}.npy").write(header.getvalue(), *(array.data for array in arrays), check)
         (self._place / f"{shard}.json").write_json(list(images))
         self._index(shard, images)
 

@@ -1,9 +1,9 @@
 """How good a set of predictions is."""
 
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
-from scipy.stats import binomtest
 
 CALIBRATION_BINS = 10
 
@@ -32,8 +32,11 @@ class Gain:
 
 
 def wilson_interval(right: int, count: int) -> tuple[float, float]:
-    interval = binomtest(right, count).proportion_ci(method="wilson")
-    return float(interval.low), float(interval.high)
+    """Written out, since importing SciPy's would double the time of `compare`."""
+    z = NormalDist().inv_cdf(0.975)
+    centre, spread = right + z**2 / 2, z * (right * (count - right) / count + z**2 / 4) ** 0.5
+    low, high = ((centre + sign * spread) / (count + z**2) for sign in (-1, 1))
+    return float(low) if right else 0.0, float(high) if right < count else 1.0
 
 
 def score(probabilities: np.ndarray, labels: np.ndarray) -> Scores:
@@ -62,6 +65,8 @@ def score(probabilities: np.ndarray, labels: np.ndarray) -> Scores:
 
 
 def paired_gain(before_right: np.ndarray, after_right: np.ndarray) -> Gain:
+    from scipy.stats import binomtest
+
     fixed, broken = int((after_right & ~before_right).sum()), int((before_right & ~after_right).sum())
     p_value = float(binomtest(fixed, fixed + broken).pvalue) if fixed + broken else 1.0
     return Gain((fixed - broken) / len(before_right), fixed, broken, p_value)

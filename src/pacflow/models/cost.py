@@ -10,6 +10,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from pacflow.config.auto import Cost
 from pacflow.models.features import load_backbone
 from pacflow.models.stored import StoredModel
+from pacflow.standalone.acceleration import for_prediction
+from pacflow.standalone.backbone import Backbone
 
 _WARM_UP, _TIMED = 3, 15
 
@@ -29,6 +31,7 @@ def megabytes(model: StoredModel) -> float:
 def milliseconds(model: StoredModel) -> float:
     """For one decoded image, on this machine's CPU."""
     (network, image), times = _on_the_cpu(model), []
+    for_prediction(network, image.device)
     for _ in range(_WARM_UP + _TIMED):
         began = time.perf_counter()
         network(image)
@@ -36,7 +39,7 @@ def milliseconds(model: StoredModel) -> float:
     return statistics.median(times[_WARM_UP:])
 
 
-def _on_the_cpu(model: StoredModel) -> tuple[nn.Module, torch.Tensor]:
+def _on_the_cpu(model: StoredModel) -> tuple[Backbone, torch.Tensor]:
     spec = model.spec.backbone
     network = load_backbone(spec, model.backbone_file, torch.device("cpu")).eval().requires_grad_(False)
     return network, torch.zeros(1, 3, spec.image_size, spec.image_size)

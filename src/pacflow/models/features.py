@@ -1,17 +1,18 @@
 """A fixed backbone's features, computed once per image and view, and shared by every step and by `predict`."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from pacflow.config.settings import AugmentSettings
 from pacflow.data.shards import Decoding, Shards, feature_folder, pixel_shards
 from pacflow.data.views import DRAWS, View, as_batch, make_view
-from pacflow.models.hardware import half_precision, mixed_precision
+from pacflow.models.hardware import batches_apart, half_precision, mixed_precision
 from pacflow.progress import Progress, silent
+from pacflow.standalone.acceleration import for_prediction
 from pacflow.standalone.backbone import Backbone
 from pacflow.standalone.spec import BackboneSpec
 from pacflow.store.path import StorePath
@@ -57,28 +58,34 @@ class FeatureCache:
         pixels = pixels or pixel_shards(self._store, Decoding.of(self.spec)).take  # as they are now: more may have come
         # On a CPU, small batches keep the activations in its caches.
         size = 128 if self.device.type == "cuda" else max(1, min(256, 4 * 224**2 // self.spec.image_size**2))
-        for start in range(0, len(missing), _SHARD_IMAGES):
-            shard, computed = missing[start : start + _SHARD_IMAGES], []
-            for offset in range(0, len(shard), size):
-                batch = shard[offset : offset + size]
-                computed.append(self._compute(batch, pixels(batch), view, augment))
-                activity = "looking at images" if view == "plain" else f"looking at {view} views"
-                self._progress(activity, start + offset + len(batch), len(missing))
-            shards.append(shard, list(torch.cat(computed).cpu().numpy()))
+        activity, done = "looking at images" if view == "plain" else f"looking at {view} views", 0
+        compute = partial(self._compute, self._backbone, pixels, view, augment)
+        with batches_apart(self.device) as each:
+            for shard in _in_parts(missing, _SHARD_IMAGES):
+                computed = []
+                for found in each(compute, _in_parts(shard, size)):
+                    computed.append(found)
+                    self._progress(activity, done := done + len(found), len(missing))
+                shards.append(shard, list(torch.cat(computed).cpu().numpy()))
         return torch.from_numpy(shards.take(images))
 
     @torch.inference_mode()
-    def _compute(self, images: Sequence[str], pixels: np.ndarray, view: View, augment: AugmentSettings) -> Tensor:
+    def _compute(
+        self, backbone: Backbone, pixels: Pixels, view: View, augment: AugmentSettings, images: Sequence[str]
+    ) -> Tensor:
         # An image's own hash seeds its view, so a cached view is the same whoever asks for it.
         draws = np.stack([np.random.default_rng(int(image, 16)).random(DRAWS) for image in images])
-        views = make_view(as_batch(pixels, self.device), view, draws, self.spec.image_size, augment)
-        backbone = self._backbone
+        views = make_view(as_batch(pixels(images), self.device), view, draws, self.spec.image_size, augment)
         with mixed_precision(self.device, half_precision(self.device)):
             return backbone(views.flatten(end_dim=-4)).float().unflatten(0, views.shape[:-3])
 
     @cached_property
-    def _backbone(self) -> nn.Module:
-        return load_backbone(self.spec, self._weights, self.device).eval()
+    def _backbone(self) -> Backbone:
+        return for_prediction(Backbone(self.spec, self._weights.fetch()), self.device)
+
+
+def _in_parts(images: Sequence[str], size: int) -> list[Sequence[str]]:
+    return [images[start : start + size] for start in range(0, len(images), size)]
 
 
 def load_backbone(spec: BackboneSpec, weights: StorePath, device: torch.device) -> Backbone:

@@ -3,10 +3,12 @@
 import ctypes
 import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from textwrap import shorten
+from typing import Any
 
 import torch
 
@@ -66,6 +68,20 @@ def threads_apart() -> Iterator[None]:
         yield
     finally:
         _confine_threads(cores)
+
+
+@contextmanager
+def batches_apart(device: torch.device) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A `map` that on a CPU gives each core a batch of its own. Sharing one, they would wait at every layer."""
+    if (cores := torch.get_num_threads()) == 1 or device.type != "cpu":
+        yield map
+        return
+    pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(cores)  # which is also what later threads start with
 
 
 def _confine_threads(cores: set[int]) -> None:

@@ -20,7 +20,7 @@ from pacflow.registry.versions import (
 )
 from pacflow.store.home import open_store
 from pacflow.store.path import StorePath
-from pacflow.tracking.connection import connected
+from pacflow.tracking.connection import registry
 from pacflow.tracking.webhook import notify
 
 ROLLED_BACK, BY_HAND = "rolled back", "promoted by hand"
@@ -55,12 +55,12 @@ def set_champion(version: Version) -> None:
         earlier.append(held[CHAMPION])
     _move(version, [number for number in earlier if number != version.number], rolled_back="none")
     if held.get(CHALLENGER) == version.number:
-        with connected() as client:
+        with registry() as client:
             client.delete_registered_model_alias(version.name, CHALLENGER)
 
 
 def keep_as_challenger(version: Version) -> None:
-    with connected() as client:
+    with registry() as client:
         client.set_registered_model_alias(version.name, CHALLENGER, str(version.number))
 
 
@@ -101,7 +101,7 @@ def rollback(store: StorePath, name: str, expected: tuple[int, int] | None = Non
 
 def _move(version: Version, earlier: list[int], rolled_back: str) -> None:
     open_store().files.confirm_locks()
-    with connected() as client:
+    with registry() as client:
         client.set_registered_model_tag(version.name, _EARLIER, json.dumps(earlier[-_REMEMBERED:]))
         client.set_registered_model_tag(version.name, _LAST_ROLLBACK, rolled_back)
         client.set_registered_model_alias(version.name, CHAMPION, str(version.number))

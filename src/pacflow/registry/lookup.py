@@ -1,6 +1,7 @@
 """From what a user calls a model to its files."""
 
 import os
+import re
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -20,7 +21,7 @@ from pacflow.registry.versions import (
 from pacflow.standalone.spec import BACKBONE_FILE, CLASSIFIER_FILE, SPEC_FILE, ModelSpec
 from pacflow.store.home import downloads, open_path
 from pacflow.store.path import content_key
-from pacflow.tracking.connection import connected, embedded_path, is_unused, shown_uri
+from pacflow.tracking.connection import connected, embedded_path, embedded_registry, is_unused, shown_uri
 
 _NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
@@ -32,7 +33,7 @@ def find_model(reference: str) -> StoredModel:
     if "/" in reference and not reference.startswith("models:/"):
         raise UserError(f"{reference} is not a model's folder: it has no {SPEC_FILE}.")
     uri = reference if "/" in reference else f"models:/{reference}@{CHAMPION}"
-    if model := _open(_fetch(uri)):
+    if model := _open(_in_the_home(uri) or _fetch(uri)):
         return model
     raise UserError(f"{reference} is an MLflow model, but not one that pacflow made.")
 
@@ -59,6 +60,16 @@ def _open(folder: Path) -> StoredModel | None:
             spec = ModelSpec.from_json((place / SPEC_FILE).read())
             return StoredModel(spec, place / CLASSIFIER_FILE, place / BACKBONE_FILE)
     return None
+
+
+def _in_the_home(uri: str) -> Path | None:
+    """Spares loading MLflow, for the usual kinds of reference."""
+    if not (embedded := embedded_registry()) or not (parts := re.fullmatch(r"models:/([^/@]+)(?:@(\w+)|/(\d+))", uri)):
+        return None
+    name, alias, number = parts.groups()
+    model = embedded.get_registered_model(name)
+    version = model and embedded.get_model_version(name, number or model.aliases.get(alias))
+    return embedded_path(version.storage_location or "") if version else None
 
 
 def _fetch(uri: str) -> Path:

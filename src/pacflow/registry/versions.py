@@ -12,7 +12,16 @@ from pacflow.models.stored import StoredModel
 from pacflow.standalone.spec import BACKBONE_FILE
 from pacflow.store.files import written_aside
 from pacflow.store.home import home
-from pacflow.tracking.connection import connected, embedded_path, is_embedded, is_unused, shown_uri, unless_missing
+from pacflow.tracking.connection import (
+    connected,
+    embedded_path,
+    embedded_registry,
+    is_embedded,
+    is_unused,
+    registry,
+    shown_uri,
+    unless_missing,
+)
 from pacflow.tracking.runs import TrackedRun
 
 if TYPE_CHECKING:
@@ -46,7 +55,7 @@ class Version:
         return f"models:/{self.name}/{self.number}"
 
     def tag(self, tags: dict[str, str]) -> None:
-        with connected() as client:
+        with registry() as client:
             for key, value in tags.items():
                 client.set_model_version_tag(self.name, str(self.number), key, value)
             if REASON in tags:  # MLflow's list of versions shows descriptions
@@ -97,10 +106,14 @@ def all_aliases() -> dict[str, dict[str, int]]:
     """By the name of each model that pacflow made."""
     if is_unused():
         return {}
-    with connected():
-        import mlflow
+    models: Any
+    if embedded := embedded_registry():
+        models = embedded.models_tagged(_OURS)
+    else:
+        with connected():
+            import mlflow
 
-        models = mlflow.search_registered_models(filter_string=f"tags.`{_OURS}` = 'true'")
+            models = mlflow.search_registered_models(filter_string=f"tags.`{_OURS}` = 'true'")
     return {model.name: {alias: int(number) for alias, number in model.aliases.items()} for model in models}
 
 
@@ -119,8 +132,12 @@ def version_if_any(name: str, number: int) -> Version | None:
 def newest_versions(name: str, count: int) -> list[Version]:
     """Oldest first."""
     model_name(name)
-    with connected() as client:
-        found = client.search_model_versions(f"name = '{name}'", count, ["version_number DESC"])
+    found: Any
+    if embedded := embedded_registry():
+        found = embedded.newest_versions(name, count)
+    else:
+        with connected() as client:
+            found = client.search_model_versions(f"name = '{name}'", count, ["version_number DESC"])
     return [Version.of(version) for version in reversed(found)]
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 from safetensors.torch import load_file
 
+from .acceleration import for_prediction
 from .backbone import Backbone
 from .classifier import Classifier
 from .decode import DecodeError, centre_crop, decode
@@ -20,8 +21,8 @@ class ServedModel:
         self.spec = ModelSpec.from_json((folder / SPEC_FILE).read_bytes())
         classifier = Classifier(self.spec)
         classifier.load_state_dict(load_file(folder / CLASSIFIER_FILE))
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        backbone = Backbone(self.spec.backbone, folder / BACKBONE_FILE)
+        self._device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        backbone = for_prediction(Backbone(self.spec.backbone, folder / BACKBONE_FILE), self._device)
         self._network = torch.nn.Sequential(backbone, classifier).to(self._device).eval()
 
     def predict(self, model_input: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:

@@ -111,9 +111,9 @@ class Files:
                 raise OSError(errno.EINVAL, "it is a pipe or a device, not a file", uri)
             return file.read()
 
-    def write(self, uri: str, content: bytes) -> None:
-        with written_aside(Path(uri)) as scratch:
-            scratch.write_bytes(content)
+    def write(self, uri: str, *parts: bytes | memoryview) -> None:
+        with written_aside(Path(uri)) as scratch, scratch.open("wb") as file:
+            file.writelines(parts)
 
     def upload(self, path: Path, uri: str) -> None:
         with written_aside(Path(uri)) as scratch:

@@ -51,8 +51,8 @@ class StorePath:
     def read(self) -> bytes:
         return self.files.read(self.uri)
 
-    def write(self, content: bytes) -> None:
-        self.files.write(self.uri, content)
+    def write(self, *parts: bytes | memoryview) -> None:
+        self.files.write(self.uri, *parts)
 
     def read_json(self) -> Any:
         return json.loads(self.read())

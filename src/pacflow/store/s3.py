@@ -118,12 +118,12 @@ class S3Files(Files):
         with self._request(uri) as target:
             return self._client.get_object(**target)["Body"].read()
 
-    def write(self, uri: str, content: bytes) -> None:
+    def write(self, uri: str, *parts: bytes | memoryview) -> None:
         if not is_remote(uri):
-            return super().write(uri, content)
+            return super().write(uri, *parts)
         self.confirm_locks()
         with self._request(uri) as target:
-            self._client.put_object(**target, Body=content)
+            self._client.put_object(**target, Body=b"".join(parts))
         return None
 
     def upload(self, path: Path, uri: str) -> None:

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from pacflow.errors import RunError, UserError, without_credentials
 from pacflow.store.home import home
+from pacflow.tracking.embedded_registry import EmbeddedRegistry
 from pacflow.tracking.relocation import follow_the_home
 
 if TYPE_CHECKING:
@@ -80,7 +81,25 @@ def connected() -> Iterator["MlflowClient"]:
         raise RunError(without_credentials(f"MLflow at {tracking_uri()} failed: {cause}.")) from error
 
 
-def unless_missing(fetch: Callable[["MlflowClient"], Any]) -> Any:
+def embedded_registry() -> EmbeddedRegistry | None:
+    is_here = is_embedded() and not is_unused() and not os.environ.get("MLFLOW_REGISTRY_URI")
+    return _embedded_registry(home()) if is_here else None
+
+
+@lru_cache(maxsize=1)
+def _embedded_registry(folder: Path) -> EmbeddedRegistry:
+    notice_a_move()
+    return EmbeddedRegistry(folder / "mlflow.db")
+
+
+def registry() -> AbstractContextManager["MlflowClient | EmbeddedRegistry"]:
+    """For the calls that both have."""
+    return nullcontext(embedded) if (embedded := embedded_registry()) else connected()
+
+
+def unless_missing(fetch: Callable[["MlflowClient | EmbeddedRegistry"], Any]) -> Any:
+    if embedded := embedded_registry():
+        return fetch(embedded)
     from mlflow.exceptions import MlflowException
 
     with connected() as client:
