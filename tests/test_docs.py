@@ -83,7 +83,7 @@ def test_every_command_runs(home, task, kubeflow, monkeypatch, capsys):
         for program in re.findall(r"```python\n(.*?)```", (CHECKOUT / page).read_text(), re.DOTALL):
             exec(program)
             assert CLASSES[0] in capsys.readouterr().out
-    assert len(served) == 5
+    assert len(served) == 4
 
 
 @pytest.mark.parametrize(

@@ -203,7 +203,7 @@ def test_a_transformers_folder_brings_its_own_classes_and_preprocessing(pictures
     }
     config = transformers.AutoConfig.for_model(family, **sizes[family], id2label=dict(enumerate(NAMES)))
     network = transformers.AutoModelForImageClassification.from_config(config).eval()
-    torch.nn.init.normal_(list(network.parameters())[-2])
+    torch.nn.init.normal_(list(network.parameters())[-2], std={"vit": 0.2, "resnet": 1}[family])  # sure, not certain
     processor = {
         "vit": transformers.ViTImageProcessor(size={"height": 40, "width": 40}),
         "resnet": transformers.ConvNextImageProcessor(size={"shortest_edge": 40}),

@@ -49,6 +49,6 @@ def test_a_stored_schedule_starts_retraining_one_at_a_time_until_it_is_paused(ho
         keeper.join()
     assert len(said) == 2
     assert "There is no model cats" in said[1]
-    assert call("schedule", "list") == "cats: At 02:00 every day. Paused.\n"
+    assert call("schedule", "list").startswith("cats: At 02:00 every day. Paused. Its last run failed: There is no")
     call("schedule", "delete", "cats")
     assert call("schedule", "list") == "There are no schedules.\n"

@@ -164,7 +164,7 @@ def test_on_a_cluster_with_s3_a_remote_mlflow_and_a_webhook(page, s3, own_server
         state(page, "finished")
         assert [(each["event"], each["model_uri"]) for each in told] == [("promoted", "models:/clustered/1")]
         press(page, "Open the report")
-        expect(page.get_by_text("models:/clustered/1")).to_be_visible()
+        expect(page.get_by_text("models:/clustered/1").first).to_be_visible()
         page.go_back()
 
         press(page, "Schedules")

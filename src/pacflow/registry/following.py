@@ -9,6 +9,7 @@ import mlflow.pyfunc
 from pacflow.errors import UserError
 from pacflow.registry.champions import champion
 from pacflow.registry.versions import require_model
+from pacflow.tracking.connection import connected
 
 _log = logging.getLogger("uvicorn.error")
 
@@ -30,7 +31,8 @@ class ChampionModel:
         if (version := champion(self.name)) is None:
             raise UserError(f"{self.name} has no champion. Choose one with 'pacflow promote'.")
         if (version.number, version.model_id) != self.loaded[:2]:
-            self.loaded = Loaded(version.number, version.model_id, mlflow.pyfunc.load_model(version.uri))
+            with connected():
+                self.loaded = Loaded(version.number, version.model_id, mlflow.pyfunc.load_model(version.uri))
             _log.info("Serving %s", version.uri)
 
     def follow(self, seconds: float, stop: threading.Event) -> None:

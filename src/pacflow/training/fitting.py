@@ -76,7 +76,7 @@ class Fitting:
             kept = "" if self.continues or self.stage == "finetune" else "adapter"
             own = classifier.get_submodule(kept).state_dict()
             for name, value in previous.classifier().get_submodule(kept).state_dict().items():
-                own[name][: len(value)] = value  # new classes come after the ones that it knew
+                own[name][: len(value)].copy_(value)  # new classes come after the ones that it knew
 
         features: nn.Module = classifier.adapter
         batches: BatchSource
