@@ -18,17 +18,14 @@ _SHARPNESS = 2.6
 # The first guess counts in every round, and most among few classes, where many splits would be consistent.
 _FIRST_GUESS, _FIRST_GUESS_OF_TWO = 0.2, 1.0
 _PRIOR = 0.7  # the power to which a class's share counts; at 0 a rare class swells
-_LABEL_WEIGHT = 4  # a label outweighs so many guesses among many classes. Between two, a few would tilt the whole fit
 _SOURCE_WEIGHT, _SOURCE_IMAGES = 0.1, 5  # the source counts as this share of the target, and so many images a class
 
 
 def refine(features: Tensor, labeled: Labeled, source: Labeled, classes: int, rounds: int, alignment: float) -> Tensor:
     """Probabilities [N, K] for the unlabelled images."""
-    copies = round(1 + _LABEL_WEIGHT * (1 - 2 / max(2, classes)) ** 2)
-    repeated = labeled[0].repeat(copies, 1), labeled[1].repeat(copies)
-    fixed = len(repeated[1])
-    known = F.one_hot(repeated[1], classes).float()
-    points = torch.cat([repeated[0], features]) if fixed else features
+    fixed = len(labeled[1])
+    known = F.one_hot(labeled[1], classes).float()
+    points = torch.cat([labeled[0], features]) if fixed else features
     points = F.normalize(points - points.mean(dim=0))
     points, count = points - points.mean(dim=0), len(points)
 
