@@ -70,13 +70,21 @@ def threads_apart() -> Iterator[None]:
         _confine_threads(cores)
 
 
+def workers(count: int, cores_each: int) -> ThreadPoolExecutor:
+    def begin() -> None:
+        torch.get_num_threads()  # a thread's first such call copies the process's setting, over its own
+        torch.set_num_threads(cores_each)
+
+    return ThreadPoolExecutor(count, initializer=begin)
+
+
 @contextmanager
 def batches_apart(device: torch.device) -> Iterator[Callable[..., Iterator[Any]]]:
     """A `map` that on a CPU gives each core a batch of its own. Sharing one, they would wait at every layer."""
     if (cores := torch.get_num_threads()) == 1 or device.type != "cpu":
         yield map
         return
-    pool = ThreadPoolExecutor(cores, initializer=torch.set_num_threads, initargs=(1,))
+    pool = workers(cores, cores_each=1)
     try:
         yield pool.map
     finally:

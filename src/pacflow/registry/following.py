@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import mlflow.pyfunc
@@ -31,8 +32,10 @@ class ChampionModel:
         if (version := champion(self.name)) is None:
             raise UserError(f"{self.name} has no champion. Choose one with 'pacflow promote'.")
         if (version.number, version.model_id) != self.loaded[:2]:
-            with connected():
-                self.loaded = Loaded(version.number, version.model_id, mlflow.pyfunc.load_model(version.uri))
+            # OpenMP's threads end with the one that used them. Left over, they would halve the speed of every answer.
+            with connected(), ThreadPoolExecutor(1) as loader:
+                model = loader.submit(mlflow.pyfunc.load_model, version.uri).result()
+            self.loaded = Loaded(version.number, version.model_id, model)
             _log.info("Serving %s", version.uri)
 
     def follow(self, seconds: float, stop: threading.Event) -> None:

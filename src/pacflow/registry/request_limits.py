@@ -4,14 +4,15 @@ import asyncio
 import io
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
+import torch
 from fastapi import Request
 from PIL import Image
 
+from pacflow.models.hardware import workers
 from pacflow.standalone.decode import FORMATS
 from pacflow.standalone.intensity import is_deep_colour, tiff_values
 
@@ -36,13 +37,20 @@ def _busy() -> Refusal:
 class Queues:
     def __init__(self) -> None:
         # Fixed threads, since the allocator keeps what each thread has used.
-        self._ordinary, self._large = ThreadPoolExecutor(_ORDINARY_AT_ONCE), ThreadPoolExecutor(1)
-        self._places = threading.Semaphore(_LARGE_WAITING)
+        cores = torch.get_num_threads()
+        self._alone, self._large = workers(1, cores), workers(1, cores_each=1)
+        self._ordinary = workers(max(_ORDINARY_AT_ONCE, cores), cores_each=1)
+        self._places, self._under_way = threading.Semaphore(_LARGE_WAITING), set[int]()
 
     def predict(self, model: Any, images: list[bytes]) -> Any:
         table = pd.DataFrame({"image": images})
         if _largest_image(images) <= _LARGE_PIXELS:
-            return self._ordinary.submit(model.predict, table).result()
+            self._under_way.add(id(table))
+            try:  # A lone request is soonest done on all cores, and several on a core each.
+                pool = self._alone if len(self._under_way) == 1 else self._ordinary
+                return pool.submit(model.predict, table).result()
+            finally:
+                self._under_way.remove(id(table))
         if not self._places.acquire(blocking=False):
             raise _busy()
         try:
