@@ -1,6 +1,6 @@
 """What retraining costs, through the command.
 
-    retraining.py new-images TASK MORE   a first run; one with a tenth more JPEGs, from MORE; one with nothing new
+    retraining.py new-images TASK MORE   a first run; one with a tenth more images, from MORE; one with nothing new
     retraining.py stream                 30 days of a stream past data.max_unlabeled: patterns, stored at 224 px
 
 TASK holds the folders source, labeled and unlabeled.
@@ -23,12 +23,13 @@ PACFLOW = Path(sys.executable).with_name("pacflow")
 
 
 def new_images(task: Path, more: Path, scratch: Path) -> None:
-    known, others = (sorted(path.resolve() for path in folder.rglob("*.jpg")) for folder in (task, more))
+    known = [path for name in ("source", "labeled", "unlabeled") for path in (task / name).rglob("*.*")]
+    others = sorted(more.rglob("*.*"))
     pool = Path(shutil.copytree(task / "unlabeled", scratch / "unlabeled"))
     inputs = [f"--source={task / 'source'}", f"--labeled={task / 'labeled'}", f"--unlabeled={pool}"]
     for day, arriving in ("first", []), ("a tenth more", others[: len(known) // 10]), ("nothing new", []):
         for number, path in enumerate(arriving):
-            shutil.copy(path, pool / f"new-{number}.jpg")
+            shutil.copy(path, pool / f"new-{number}{path.suffix}")
         seconds, _ = timed(PACFLOW, "retrain", *inputs, home=f"{scratch}/home")
         print(json.dumps({"day": day, "new": len(arriving), "seconds": round(seconds, 1)}), flush=True)
 

@@ -26,6 +26,8 @@ from pacflow.runs.record import RunRecord
 from pacflow.store.home import open_store
 from pacflow.store.path import content_key
 
+REMEMBERED = 4  # names whose labels stay in memory
+
 
 @dataclass(frozen=True)
 class SavedLabels:
@@ -76,7 +78,7 @@ def saved_labels(name: str) -> SavedLabels:
     return _read(model.place.uri, name, model.stamp())
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=REMEMBERED)
 def _read(place: str, name: str, stamp: tuple[object, ...]) -> SavedLabels:
     history = label_history(open_store(), name)
     batches, ledger = history.batches(), history.model.ledger()

@@ -1,5 +1,6 @@
 """Where MLflow and Kubeflow are."""
 
+import gc
 import importlib
 import os
 import shlex
@@ -7,10 +8,10 @@ import socket
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from pacflow.errors import UserError
+from pacflow.errors import RunError, UserError
 from pacflow.store.home import home, open_store
 from pacflow.tracking.connection import connected, fail_quickly, is_embedded, shown_uri
 
@@ -29,10 +30,17 @@ def connect_to_kubeflow(host: str | None, namespace: str | None) -> "Kubeflow":
     return Kubeflow(host, namespace)
 
 
-def load_libraries() -> None:
-    """For a server, so that its first answers do not wait for them."""
+def warm_up() -> None:
+    """For the page, so that its first answers wait neither for libraries nor for a long list of labels."""
+    from pacflow.api.models import list_models
+    from pacflow.api.saved_labels import REMEMBERED, saved_labels
+
     for module in "evaluation.metrics", "evaluation.suggestion", "models.prediction":
         importlib.import_module(f"pacflow.{module}")
+    gc.freeze()  # or each search for garbage would go through the libraries again, and hold up a page
+    with suppress(UserError, RunError, OSError):  # the page that needs them will tell
+        for name in list(list_models())[:REMEMBERED]:
+            saved_labels(name)
 
 
 def require_shared_servers() -> None:

@@ -66,7 +66,7 @@ def _suggest(
     blind = {*ledger.holdout, *(found.image for found in held)}
     rest = [found for found in candidates if found.image not in blind and ledger.wanted.get(found.image) != "holdout"]
     inference, images = Inference(store, model, choose_device(None)), [found.image for found in rest]
-    known = sorted(image for image in (*ledger.trained, *pending) if image in inference.cache.shards())
+    known = sorted(filter(inference.cache.shards().__contains__, {*ledger.trained, *pending}))
     chosen = most_useful(inference, images, known, count)
 
     if folder:

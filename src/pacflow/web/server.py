@@ -16,7 +16,7 @@ from pacflow.api.demo import demo_folder
 from pacflow.api.files import absolute
 from pacflow.api.runs import keep_ending_abandoned_runs
 from pacflow.api.schedules import run_schedules
-from pacflow.api.servers import load_libraries, mlflow_pages, require_shared_servers
+from pacflow.api.servers import mlflow_pages, require_shared_servers, warm_up
 from pacflow.errors import RunError, UserError, explain
 from pacflow.web import images, labels, model_tools, models, new_run, runs, saved_labels, schedules, waiting
 from pacflow.web import mlflow_pages as embedded
@@ -71,7 +71,7 @@ def serve(
     with mlflow_pages() as (mlflow_url, is_own):
         roots = [*map(absolute, roots), demo_folder(shared=bool(host)).uri]
         site = Site(roots, PATH if is_own else mlflow_url, host, namespace, mlflow_url if is_own else None)
-        threading.Thread(target=load_libraries, daemon=True).start()
+        threading.Thread(target=warm_up, daemon=True).start()
         threading.Thread(target=keep_ending_abandoned_runs, daemon=True).start()
         if not host:
             threading.Thread(target=run_schedules, args=(say,), daemon=True).start()
