@@ -39,9 +39,12 @@ def best_adapted(run: RunRecord) -> str:
 def step_settings(run: RunRecord, step: str) -> Settings:
     candidate = next(name for name, steps in STEPS_OF.items() if step in steps)
     settings = candidate_settings(run, candidate)
+    if step == "own-replica" or (step == "replica" and run.plan.continued):  # each starts from a trained network
+        settings = settings.model_copy(
+            update={"train": settings.train.model_copy(update={"steps": math.ceil(settings.train.steps / 2)})}
+        )
     if step == "own-replica":
-        shorter = settings.train.model_copy(update={"steps": math.ceil(settings.train.steps / 2)})
-        return settings.model_copy(update={"seed": settings.seed + 1, "train": shorter})
+        return settings.model_copy(update={"seed": settings.seed + 1})
     if candidate != "network":
         return settings
     # A replica differs by its seed, and a second stage must not see the first one's batches again.
