@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 SOURCES := components pipelines src
@@ -15,8 +15,10 @@ VARIANT ?= cuda
 
 install: $(LINKED)
 
-$(VENV)/.installed: setup.cfg pyproject.toml
-	$(PYTHON) -m venv $(VENV)
+$(VENV)/pyvenv.cfg: .python-version
+	$(PYTHON) -m venv --clear $(VENV)
+
+$(VENV)/.installed: $(VENV)/pyvenv.cfg setup.cfg pyproject.toml
 	$(BIN)/pip install --quiet -e '.[dev]' --config-settings editable_mode=strict
 	touch $@
 

@@ -42,6 +42,7 @@ def rates(folder: Path) -> dict[str, int]:
     paths, found = [file.uri for file in listed], {}
     with tempfile.TemporaryDirectory() as scratch, Pool(len(os.sched_getaffinity(0))) as pool:
         store = StorePath(Files(), scratch)
+        pool.map(open_and_resize, paths[:32])  # so that its processes have started
         for name, work in {
             "pillow_loop": lambda: list(map(open_and_resize, paths)),
             "pillow_process_a_core": lambda: pool.map(open_and_resize, paths),

@@ -46,6 +46,7 @@ def seconds_per_step(task: Path, steps: int, warmup: int, workers: int) -> float
     groups = [{"params": features.parameters(), "lr": 0.001}, {"params": head.parameters(), "lr": 0.01}]
     optimizer = torch.optim.SGD(groups, momentum=0.9, nesterov=True, weight_decay=0.0005)
     loading = {"collate_fn": whole_batch, "num_workers": workers, "pin_memory": device == "cuda"}
+    loading["multiprocessing_context"] = "fork"  # which needs no pickle of whole_batch
     ended = [time.perf_counter()]
     for batch in torch.utils.data.DataLoader(range(warmup + steps), None, **loading):
         *labels, source, labeled, strong, weak = (part.to(device, non_blocking=True) for part in batch)

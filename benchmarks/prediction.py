@@ -41,6 +41,7 @@ architecture, size, folder, workers = sys.argv[1], int(sys.argv[2]), sys.argv[3]
 options = {"img_size": size} if architecture.startswith("vit") else {}
 network = timm.create_model(architecture, pretrained=True, num_classes=10, **options).eval()
 steps = [transforms.Resize((size, size)), transforms.ToTensor(), transforms.Normalize(0.45, 0.225)]
+torch.multiprocessing.set_start_method("fork")
 loader = torch.utils.data.DataLoader(datasets.ImageFolder(folder, transforms.Compose(steps)), 16, num_workers=workers)
 with torch.inference_mode():
     labels = [network(images).argmax(dim=1) for images, _ in loader]

@@ -1,7 +1,7 @@
 # From the repository's root:  docker build -f docker/Dockerfile --build-arg VARIANT=cpu -t pacflow:0.1.0 .
 # VARIANT is cuda (13), cuda12 or cpu.
-# The base needs Python 3.11 with venv. CUDA comes in PyTorch's wheels, and the driver from the node.
-ARG BASE_IMAGE=python:3.11.13-slim-bookworm
+# The base needs Python 3.14 with venv. CUDA comes in PyTorch's wheels, and the driver from the node.
+ARG BASE_IMAGE=python:3.14.8-slim-trixie
 
 FROM ${BASE_IMAGE} AS dependencies
 ARG VARIANT=cuda

@@ -4,7 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")"
 all=$(mktemp)
 cat requirements.txt torch-cuda.txt > "$all"
-compile=(uv pip compile --quiet --no-header --no-annotate --python-version 3.11 --python-platform x86_64-manylinux_2_28)
+compile=(uv pip compile --quiet --no-header --no-annotate --python-version "$(cat ../.python-version)"
+  --python-platform x86_64-manylinux_2_28)
 # setuptools builds the wheel. MLflow reaches PostgreSQL through psycopg, or through psycopg2 if its URI says so.
 printf '%s\n' setuptools 'psycopg[binary]' psycopg2-binary transformers |
   "${compile[@]}" ../setup.cfg - --output-file "$all" "$@"

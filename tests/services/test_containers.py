@@ -1,4 +1,4 @@
-"""The image, on a Docker engine of the test's own. Its base is made with debootstrap, so no registry is needed."""
+"""The image, on a Docker engine of the test's own. debootstrap and micromamba make its base, with no registry."""
 
 import json
 import os
@@ -47,14 +47,18 @@ def engine():
 
 
 def build(client, root):
-    packages = "--include=python3,python3-venv,ca-certificates"
-    subprocess.run(["debootstrap", "--variant=minbase", packages, "bookworm", root], check=True, capture_output=True)
+    system = ["debootstrap", "--variant=minbase", "--include=ca-certificates", "bookworm", root]
+    python = [program("micromamba"), "create", "--yes", "--channel=conda-forge", f"--prefix={root}/opt/python"]
+    python += ["--relocate-prefix=/opt/python", f"python={(CHECKOUT / '.python-version').read_text().strip()}"]
+    for command in system, python:
+        subprocess.run(command, check=True, capture_output=True)
     shutil.copy(ssl.get_default_verify_paths().cafile, root / "etc/trusted.crt")
     subprocess.run(["tar", "-C", root, "--exclude=var/cache", "-cf", f"{root}.tar", "."], check=True)
     variables = {
         name: value for name, value in os.environ.items() if name.startswith("HF_HUB_") and "OFFLINE" not in name
     }
-    variables |= dict.fromkeys(("PIP_CERT", "SSL_CERT_FILE"), "/etc/trusted.crt") | {"PATH": "/usr/sbin:/usr/bin"}
+    variables |= dict.fromkeys(("PIP_CERT", "SSL_CERT_FILE"), "/etc/trusted.crt")
+    variables["PATH"] = "/opt/python/bin:/usr/sbin:/usr/bin"
     changes = [f"ENV {name}={value}" for name, value in variables.items()]
     client.api.import_image_from_file(f"{root}.tar", "base", "1", changes=changes)
     build_image(client, IMAGE)

@@ -34,7 +34,7 @@ def examine(
     host: str | None, namespace: str | None, gpus: int | None, backbone: str | None
 ) -> Iterator[tuple[str, bool, str]]:
     @cache
-    def deployment() -> "Deployed | None":
+    def deployment() -> Deployed | None:
         return _deployed(host, namespace) if host else None
 
     def runs_gpus() -> int:
@@ -114,13 +114,13 @@ def _mlflow() -> str:
     return f"{shown_uri()} {'will be made by the first run' if is_unused() else 'answers'}."
 
 
-def _kubeflow(version: "Deployed | None") -> str:
+def _kubeflow(version: Deployed | None) -> str:
     if not version:
         return "Not used, since neither --host nor KF_PIPELINES_ENDPOINT is set."
     return f"It has {version.name}, on the image {version.cluster.image}."
 
 
-def _deployed(host: str, namespace: str | None) -> "Deployed":
+def _deployed(host: str, namespace: str | None) -> Deployed:
     from pacflow.launch.deployment import deployed
     from pacflow.launch.kubeflow import Kubeflow
 

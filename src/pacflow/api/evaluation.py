@@ -30,7 +30,7 @@ _SHOWN = 24
 
 @dataclass(frozen=True)
 class Evaluation:
-    models: list["ModelScores"]
+    models: list[ModelScores]
     precision: float
     notices: list[str]
 
@@ -109,7 +109,7 @@ def evaluate(
 
 
 def _fair_rows(
-    files: list[Listed], answers: list[list["Prediction"]], versions: list[Version | None]
+    files: list[Listed], answers: list[list[Prediction]], versions: list[Version | None]
 ) -> tuple[list[int], list[str]]:
     snapshots = {version.tags.get(SNAPSHOT) for version in versions if version} - {None}
     trained = snapshots_of([version for version in versions if version])
@@ -134,11 +134,11 @@ def _fair_rows(
     return rows, notices
 
 
-def _page(found: Evaluation, files: list[Listed], answers: list[list["Prediction"]]) -> bytes:
+def _page(found: Evaluation, files: list[Listed], answers: list[list[Prediction]]) -> bytes:
     from pacflow.evaluation.figures import data_uri
     from pacflow.evaluation.pages import template
 
-    def pictures(rows: list[int], shown: list[list["Prediction"]]) -> list[tuple[str, str, str]]:
+    def pictures(rows: list[int], shown: list[list[Prediction]]) -> list[tuple[str, str, str]]:
         made = []
         for row in sorted(rows, key=lambda row: -(shown[-1][row].confidence or 0))[:_SHOWN]:
             said = " → ".join(f"{own[row].label} {own[row].confidence:.0%}" for own in shown)
@@ -157,7 +157,7 @@ def _page(found: Evaluation, files: list[Listed], answers: list[list["Prediction
     )
 
 
-def _log(version: Version, scores: "ModelScores", about: dict[str, str], page: bytes) -> None:
+def _log(version: Version, scores: ModelScores, about: dict[str, str], page: bytes) -> None:
     """A row for each version, so that those with the same `test_images` compare side by side."""
     title = f"{version.name} evaluation of version {version.number}"
     tracked = TrackedRun.open(version.name, title, about | {"model": version.uri}, {"pacflow.model": version.uri})

@@ -84,7 +84,7 @@ class Model:
         return [(None, *row) for row in table[["label", "confidence", "error"]].itertuples(index=False)]
 
     @cached_property
-    def _served(self) -> "ServedModel":
+    def _served(self) -> ServedModel:
         from pacflow.standalone.serving import ServedModel
 
         return ServedModel(Path(self._stored.classifier_file.uri).parent)

@@ -30,7 +30,7 @@ class Counts(NamedTuple):
 
 def predict_table(
     reference: str, listed: list[Listed], min_confidence: float, progress: Progress
-) -> tuple[list["Prediction"], bytes]:
+) -> tuple[list[Prediction], bytes]:
     model = find_model(reference)
 
     from pacflow.models.prediction import as_table, predict  # imports torch, so mistakes are caught first
@@ -52,7 +52,7 @@ def predict_to(
     return Counts(labeled, len(predictions) - len(failed) - labeled, len(failed))
 
 
-def embed(reference: str, listed: list[Listed], progress: Progress = silent) -> "pyarrow.Table":
+def embed(reference: str, listed: list[Listed], progress: Progress = silent) -> pyarrow.Table:
     """The features that the model's head sees. An unreadable image has its error instead."""
     import pyarrow as pa
 
@@ -96,7 +96,7 @@ def classify(name: str, content: bytes) -> list[tuple[str, float]]:
 
 
 @lru_cache(maxsize=2)
-def _loaded(uri: str, model_id: str) -> "ServedModel":
+def _loaded(uri: str, model_id: str) -> ServedModel:
     """The id keeps apart two models that have had the same name and number."""
     from pacflow.standalone.serving import ServedModel
 

@@ -3,16 +3,13 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from tqdm.auto import tqdm
 
 from pacflow.progress import Progress
 
-Found = TypeVar("Found")
 
-
-def watched(work: Callable[[Progress], Found]) -> Found:
+def watched[Found](work: Callable[[Progress], Found]) -> Found:
     with progress_bar() as progress:
         return work(progress)
 

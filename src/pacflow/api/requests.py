@@ -73,7 +73,7 @@ def build_study(file: Path, only: list[str], assignments: list[str]) -> Settings
     return study.model_dump() | anchored | {"overrides": build_request(None, {}, assignments)}
 
 
-def build_schedule(cron: str, request: SettingsDict) -> "Schedule":
+def build_schedule(cron: str, request: SettingsDict) -> Schedule:
     from pacflow.scheduling.cron import checked
     from pacflow.scheduling.schedules import Schedule
 
@@ -81,7 +81,7 @@ def build_schedule(cron: str, request: SettingsDict) -> "Schedule":
     return Schedule(request.get("name", "pacflow"), checked(cron), request)
 
 
-def read_schedules(file: Path) -> list["Schedule"]:
+def read_schedules(file: Path) -> list[Schedule]:
     """Under each model's name, its `cron` line and any settings."""
     schedules, wanted = [], read_settings(file)
     if not file.read_bytes().strip():  # as a failed export leaves it

@@ -85,7 +85,7 @@ def _refuse_wrong_folder(kind: Kind, request: SettingsDict) -> None:
                 raise no_such_input(f"--{name}", location)
 
 
-def start(kind: Kind, request: SettingsDict, kubeflow: "Kubeflow | None" = None) -> str:
+def start(kind: Kind, request: SettingsDict, kubeflow: Kubeflow | None = None) -> str:
     """On Kubeflow, or here after the runs before it. Returns at once, with a name that `find` takes.
 
     The same request gives the same run while that one has yet to read its inputs, so asking twice does no harm.
@@ -100,7 +100,7 @@ def start(kind: Kind, request: SettingsDict, kubeflow: "Kubeflow | None" = None)
     return job
 
 
-def _start(kind: Kind, request: SettingsDict, kubeflow: "Kubeflow | None") -> str:
+def _start(kind: Kind, request: SettingsDict, kubeflow: Kubeflow | None) -> str:
     if kubeflow:
         from pacflow.api.cluster import submit
 
@@ -110,7 +110,7 @@ def _start(kind: Kind, request: SettingsDict, kubeflow: "Kubeflow | None") -> st
     return record.id
 
 
-def stop(record: RunRecord, kubeflow: "Kubeflow | None" = None) -> None:
+def stop(record: RunRecord, kubeflow: Kubeflow | None = None) -> None:
     if record.ending():
         if record.past_stopping.exists():
             raise UserError("It is too late to stop: the run has ended, and has registered its model.")

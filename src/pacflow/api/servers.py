@@ -24,7 +24,7 @@ def be_impatient() -> None:
     fail_quickly()
 
 
-def connect_to_kubeflow(host: str | None, namespace: str | None) -> "Kubeflow":
+def connect_to_kubeflow(host: str | None, namespace: str | None) -> Kubeflow:
     from pacflow.launch.kubeflow import Kubeflow
 
     return Kubeflow(host, namespace)

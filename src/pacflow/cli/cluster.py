@@ -78,7 +78,7 @@ def submit(
 
 
 def submit_and_tell(
-    kind: "Kind",
+    kind: Kind,
     request: dict[str, Any],
     host: str | None,
     namespace: str | None,

@@ -122,7 +122,7 @@ def print_outcome(outcome: dict[str, Any], as_json: bool) -> None:
         print(f"MLflow  {mlflow_command() or mlflow_address()}")
 
 
-def print_check(found: "DataCheck") -> None:
+def print_check(found: DataCheck) -> None:
     table = Table("Class", box=None, pad_edge=False)
     for role in found.counts:
         table.add_column(role, justify="right")

@@ -113,7 +113,7 @@ def settings(preset: Annotated[str, Option(help="Whose defaults to show: auto, f
         print(f"{key:36} {value:12} {description}")
 
 
-def _run(kind: "Kind", request: dict[str, Any], runner: Runner, image: str | None, as_json: bool) -> None:
+def _run(kind: Kind, request: dict[str, Any], runner: Runner, image: str | None, as_json: bool) -> None:
     from pacflow.api import runs
     from pacflow.cli.display import RunDisplay, print_outcome
 

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ValidationError
@@ -17,7 +17,6 @@ from pacflow.config.text import as_text
 from pacflow.errors import UserError
 
 SettingsDict = dict[str, Any]
-Parsed = TypeVar("Parsed", bound=BaseModel)
 WEIGHTS_SUFFIXES = (".safetensors", ".pth", ".pt", ".bin", ".ckpt")
 _SELDOM_MEANT = ("network", "start", "vat")
 _CLASS_MAP = "data.class_map"
@@ -174,7 +173,7 @@ def _hint(key: str) -> str:
     return f"Did you mean {similar[0]}?" if similar else "'pacflow settings' lists them all."
 
 
-def parse_section(section: type[Parsed], tree: SettingsDict) -> Parsed:
+def parse_section[Parsed: BaseModel](section: type[Parsed], tree: SettingsDict) -> Parsed:
     try:
         return section.model_validate(tree)
     except ValidationError as error:

@@ -1,7 +1,7 @@
 """Every setting. The defaults here are the paper's; a preset overlays them, and the user overlays the preset."""
 
 import operator
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -14,7 +14,6 @@ Preset = Literal["auto", "fast", "paper"]
 # `settings_class` adds the names, and the sections, that other methods declare.
 Method = Literal["pac", "cr", "s+t"]
 Pretext = Literal["rotation", "none"]
-Own = TypeVar("Own", bound=MethodSettings)
 Stage = Literal["pretrain", "train", "finetune"]
 INPUTS = ("source", "labeled", "unlabeled", "target", "validation", "test")
 LOCATIONS = {f"data.{name}" for name in (*INPUTS, "root")}
@@ -251,7 +250,7 @@ class Settings(Section):
     def needs_pixels(self) -> bool:
         return declaration(self.method).needs_pixels or self.uses_vat
 
-    def section(self, kind: type[Own]) -> Own:
+    def section[Own: MethodSettings](self, kind: type[Own]) -> Own:
         return getattr(self, kind.key)
 
     def sections_read(self, stage: Stage) -> list[type[MethodSettings]]:

@@ -33,7 +33,7 @@ class Answers:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: np.ndarray) -> "Answers":
+    def __getitem__(self, rows: np.ndarray) -> Answers:
         return Answers(*(values[rows] for values in vars(self).values()))
 
     def agreement(self) -> float:

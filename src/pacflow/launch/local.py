@@ -81,7 +81,7 @@ def _execute(run: RunRecord, watch: Watch, image: str) -> None:
             runner.wait()
 
 
-def _follow(run: RunRecord, runner: "subprocess.Popen[bytes]", watch: Watch) -> None:
+def _follow(run: RunRecord, runner: subprocess.Popen[bytes], watch: Watch) -> None:
     while runner.returncode is None:
         with suppress(subprocess.TimeoutExpired):
             runner.wait(_POLL_SECONDS)

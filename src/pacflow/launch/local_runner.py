@@ -21,7 +21,7 @@ def main(uri: str, scratch: str, image: str = "") -> None:
     run = RunRecord(uri)
     parallelism = int(run.request().get("parallelism", 1))
     if parallelism > 1:  # kfp runs two cells at most
-        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // 2)))
+        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.process_cpu_count() or 1) // 2)))
     if image:
         from pacflow.launch.containers import contain_steps, remove_containers
 

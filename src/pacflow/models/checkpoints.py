@@ -75,7 +75,10 @@ def _transformers(folder: Path) -> Checkpoint:
     config = json.loads(network.config.to_json_string(use_diff=False))
     config = {key: value for key, value in config.items() if key not in _NOT_OF_THE_NETWORK}
     classes = [network.config.id2label[number] for number in range(network.config.num_labels)]
-    steps = _as_in_timm(json.loads(processor.to_json_string()), config.get("num_channels", 3)) if processor else {}
+    channels, side = config.get("num_channels", 3), config.get("image_size")
+    steps = {"input_size": [channels, side, side]} if isinstance(side, int) else {}
+    if processor:
+        steps = _as_in_timm(json.loads(processor.to_json_string()), channels)
     return Checkpoint(network.state_dict(), f"transformers/{config['model_type']}", classes, steps, config)
 
 

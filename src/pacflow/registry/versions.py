@@ -162,7 +162,7 @@ def no_such_model(reference: str) -> UserError:
     return UserError(f"There is no model {reference} in {where}. Check its name, PACFLOW_HOME and MLFLOW_TRACKING_URI.")
 
 
-def _log_model(client: "MlflowClient", run: TrackedRun, name: str, model: StoredModel, params: dict[str, str]) -> str:
+def _log_model(client: MlflowClient, run: TrackedRun, name: str, model: StoredModel, params: dict[str, str]) -> str:
     from mlflow.models import Model
 
     from pacflow.registry.packaging import save_mlflow_model

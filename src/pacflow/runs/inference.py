@@ -10,11 +10,11 @@ if TYPE_CHECKING:
     from pacflow.models.inference import Inference
 
 
-def open_model(step: Step, uri: str) -> "Inference":
+def open_model(step: Step, uri: str) -> Inference:
     return inference(step, StoredModel.open(step.run.store, open_path(uri)))
 
 
-def inference(step: Step, model: StoredModel) -> "Inference":
+def inference(step: Step, model: StoredModel) -> Inference:
     from pacflow.models.hardware import choose_device  # imports torch, which a reused step does without
     from pacflow.models.inference import Inference
 

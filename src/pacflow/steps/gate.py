@@ -92,7 +92,7 @@ def _decide(step: Step, data: Snapshot, version: Version, baseline: str) -> dict
 
 
 def _challenge(
-    step: Step, data: Snapshot, champion: Version, version: Version, open_version: Callable[[str], "Inference"]
+    step: Step, data: Snapshot, champion: Version, version: Version, open_version: Callable[[str], Inference]
 ) -> tuple[Decision, dict[str, Any]]:
     from pacflow.evaluation.drift import measure_drift
     from pacflow.evaluation.gate_evidence import Rivals
@@ -116,14 +116,14 @@ def _challenge(
     return decision, {"drift": drift, "today": today}
 
 
-def _against_start(step: Step, data: Snapshot, start: "Inference", model: "Inference") -> dict[str, Any]:
+def _against_start(step: Step, data: Snapshot, start: Inference, model: Inference) -> dict[str, Any]:
     from pacflow.evaluation.gate_evidence import Rivals
 
     rivals = Rivals(step.run.store, data, None, start, model)
     return {"name": step.run.plan.settings.start.model, "is_own": True, **rivals.on_scored_images()}
 
 
-def _on_holdout(data: Snapshot, model: "Inference", baseline: "Inference") -> dict[str, float]:
+def _on_holdout(data: Snapshot, model: Inference, baseline: Inference) -> dict[str, float]:
     from pacflow.evaluation.metrics import score
 
     images, labels = data.images("holdout"), np.array(data.numbers(data.of("holdout")))

@@ -71,7 +71,7 @@ def patient_environment() -> dict[str, str]:
 
 
 @contextmanager
-def connected() -> Iterator["MlflowClient"]:
+def connected() -> Iterator[MlflowClient]:
     from mlflow.exceptions import MlflowException
 
     try:
@@ -92,12 +92,12 @@ def _embedded_registry(folder: Path) -> EmbeddedRegistry:
     return EmbeddedRegistry(folder / "mlflow.db")
 
 
-def registry() -> AbstractContextManager["MlflowClient | EmbeddedRegistry"]:
+def registry() -> AbstractContextManager[MlflowClient | EmbeddedRegistry]:
     """For the calls that both have."""
     return nullcontext(embedded) if (embedded := embedded_registry()) else connected()
 
 
-def unless_missing(fetch: Callable[["MlflowClient | EmbeddedRegistry"], Any]) -> Any:
+def unless_missing(fetch: Callable[[MlflowClient | EmbeddedRegistry], Any]) -> Any:
     if embedded := embedded_registry():
         return fetch(embedded)
     from mlflow.exceptions import MlflowException
@@ -112,7 +112,7 @@ def unless_missing(fetch: Callable[["MlflowClient | EmbeddedRegistry"], Any]) ->
 
 
 @lru_cache(maxsize=1)
-def _client(uri: str) -> "MlflowClient":
+def _client(uri: str) -> MlflowClient:
     import mlflow
 
     logging.getLogger("mlflow").setLevel(logging.ERROR)

@@ -34,7 +34,7 @@ class TrackedRun:
     run_id: str
 
     @classmethod
-    def open(cls, experiment: str, name: str, settings: dict[str, Any], tags: dict[str, str]) -> "TrackedRun":
+    def open(cls, experiment: str, name: str, settings: dict[str, Any], tags: dict[str, str]) -> TrackedRun:
         with connected() as client:
             experiment_id = _experiment_id(client, os.environ.get("MLFLOW_EXPERIMENT_NAME") or experiment)
             run_id = client.create_run(experiment_id, run_name=name, tags=tags).info.run_id
@@ -108,11 +108,11 @@ class TrackedRun:
                     client.set_terminated(child.info.run_id, status)
             client.set_terminated(self.run_id, status)
 
-    def _children(self, client: "MlflowClient") -> "list[Run]":
+    def _children(self, client: MlflowClient) -> list[Run]:
         return client.search_runs([self.experiment_id], f"tags.`{_PARENT}` = '{self.run_id}'")
 
 
-def _experiment_id(client: "MlflowClient", name: str) -> str:
+def _experiment_id(client: MlflowClient, name: str) -> str:
     from mlflow.exceptions import MlflowException
 
     if client.get_experiment_by_name(name) is None:

@@ -19,7 +19,7 @@ _INPUTS = ("/", ".csv", ".tsv", ".txt", ".zip", ".parquet", ".json", ".jsonl", "
 def show(site: ThisSite, uri: str, large: bool = False) -> Response:
     try:
         content = thumbnail(read_picture(site.files, uri), _LARGE if large else None)
-    except (DecodeError, FileNotFoundError, IsADirectoryError):
+    except DecodeError, FileNotFoundError, IsADirectoryError:
         raise UserError(f"{uri} is not a readable image.") from None
     return Response(content, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=300"})
 

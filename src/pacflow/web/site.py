@@ -45,7 +45,7 @@ class Site:
         return confined_to(self.roots)
 
     @cached_property
-    def kubeflow(self) -> "Kubeflow | None":
+    def kubeflow(self) -> Kubeflow | None:
         return connect_to_kubeflow(self.host, self.namespace) if self.host else None
 
     def confine(self, request: SettingsDict) -> SettingsDict:
