@@ -36,7 +36,7 @@ def probe(snapshot: Snapshot, model: Inference) -> list[float]:
         return normalize(model.cache.features(snapshot.images(*roles)).numpy())
 
     source, labeled = len(snapshot.of("source")), len(snapshot.of("labeled"))
-    fitted = LogisticRegression(C=100, max_iter=300).fit(
+    fitted = LogisticRegression(alpha=0.01, max_iter=300).fit(
         features("source", "labeled"),
         snapshot.numbers(snapshot.of("source", "labeled")),
         sample_weight=[1.0] * source + [source / labeled] * labeled,

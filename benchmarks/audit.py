@@ -25,7 +25,7 @@ from pacflow.store.home import open_store
 def by_cleanlab(features: np.ndarray, labels: np.ndarray) -> np.ndarray:
     from cleanlab.rank import get_label_quality_scores
 
-    probe, points = LogisticRegression(C=10, max_iter=200), normalize(features - features.mean(axis=0))
+    probe, points = LogisticRegression(alpha=0.1, max_iter=200), normalize(features - features.mean(axis=0))
     return -get_label_quality_scores(labels, cross_val_predict(probe, points, labels, cv=5, method="predict_proba"))
 
 

@@ -32,7 +32,7 @@ def probe(task: Path, table: Path) -> None:
     with torch.inference_mode():
         features = normalize(torch.cat([network(batch.to(device)).cpu() for batch in loader]).numpy())
     weights = np.repeat([1, len(source) / len(labeled)], [len(source), len(labeled)])  # the domains count equally
-    fitted = LogisticRegression(C=100, max_iter=300).fit(
+    fitted = LogisticRegression(alpha=0.01, max_iter=300).fit(
         features[: len(known)], [p.parent.name for p in known], weights
     )
     write_labels(table, zip(unlabeled, fitted.predict(features[len(known) :]), strict=True))

@@ -17,7 +17,7 @@ from trained import UNTRAINED, rows, snapshot_of
 
 from pacflow.api import runs
 from pacflow.api.label_queue import queued
-from pacflow.data.packing import image_hash
+from pacflow.data.snapshot import image_hash
 from pacflow.registry.versions import aliases
 from pacflow.runs.record import RunRecord
 from pacflow.scheduling.schedules import Schedule, StoredSchedules

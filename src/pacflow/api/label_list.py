@@ -8,8 +8,7 @@ from pacflow.config.request import validate, with_locations
 from pacflow.data.inputs import list_inputs
 from pacflow.data.label_history import Label, LabelHistory
 from pacflow.data.ledger import Ledger, ModelFolder
-from pacflow.data.packing import image_hash
-from pacflow.data.snapshot import Snapshot
+from pacflow.data.snapshot import Snapshot, image_hash
 from pacflow.data.tables import as_csv
 from pacflow.errors import RunError, UserError
 from pacflow.runs.added_labels import label_history, unmatched_labels

@@ -10,7 +10,7 @@ from pacflow.data.label_history import Label, LabelHistory
 from pacflow.data.ledger import ModelFolder
 from pacflow.data.listing import Listed, Listing, list_images
 from pacflow.data.naming import mapped, name_numbered_classes, sparing_new_names
-from pacflow.data.packing import image_hash
+from pacflow.data.snapshot import image_hash
 from pacflow.errors import UserError
 from pacflow.registry.lookup import find_model
 from pacflow.runs.added_labels import label_history, unmatched_labels

@@ -1,12 +1,16 @@
 """The tables of compare and evaluate."""
 
+from typing import TYPE_CHECKING
+
 from rich.console import Console
 from rich.table import Table
 
-from pacflow.api.evaluation import Evaluation
 from pacflow.api.models import Versions
 from pacflow.api.servers import mlflow_address, mlflow_command
 from pacflow.api.text import HEADINGS, cells
+
+if TYPE_CHECKING:
+    from pacflow.api.evaluation import Evaluation
 
 
 def print_versions(versions: Versions) -> None:

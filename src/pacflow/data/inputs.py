@@ -12,8 +12,8 @@ from pacflow.data.classes import class_key, likely_meant, sorting_key, spellings
 from pacflow.data.confinement import OUTSIDE, Confined
 from pacflow.data.listing import Listed, Listing, list_images
 from pacflow.data.naming import mapped, name_numbered_classes, sparing_new_names
-from pacflow.data.packing import image_hash
 from pacflow.data.sampling import stable_sample
+from pacflow.data.snapshot import image_hash
 from pacflow.errors import UserError, refuse
 from pacflow.store.files import Files
 

@@ -1,6 +1,5 @@
 """Reading and decoding each image once, in parallel."""
 
-import hashlib
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -13,7 +12,7 @@ import numpy as np
 
 from pacflow.data.listing import Listed
 from pacflow.data.shards import Decoding, Shards, pixel_shards
-from pacflow.data.snapshot import Entry
+from pacflow.data.snapshot import Entry, image_hash
 from pacflow.progress import Progress, silent
 from pacflow.standalone.decode import DecodeError, decode, deep_levels
 from pacflow.store import layout
@@ -39,10 +38,6 @@ class Packed:
     errors: dict[str, str] = field(default_factory=dict)  # by URI
     levels: dict[str, Sequence[float]] = field(default_factory=dict)  # by URI
     decoded: int = 0
-
-
-def image_hash(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def read_images(

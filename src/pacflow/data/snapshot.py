@@ -1,5 +1,6 @@
 """The exact data of a run: a manifest over the shards."""
 
+import hashlib
 import io
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,10 @@ TRAINING_ROLES: tuple[Role, ...] = ("source", "labeled", "unlabeled")
 ROLES: tuple[Role, ...] = (*TRAINING_ROLES, "validation", "test", "holdout")
 LEARNT_ROLES: tuple[Role, ...] = ("source", "labeled", "validation")  # whose labels have a say in the model
 _ANSWER_ROLES: tuple[Role, ...] = ("unlabeled", "test", "holdout")
+
+
+def image_hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 class Entry(NamedTuple):

@@ -4,8 +4,7 @@ from contextlib import suppress
 
 from pacflow.data.label_history import Label, LabelHistory
 from pacflow.data.ledger import ModelFolder
-from pacflow.data.packing import image_hash
-from pacflow.data.snapshot import Entry, Snapshot
+from pacflow.data.snapshot import Entry, Snapshot, image_hash
 from pacflow.errors import UserError
 from pacflow.runs.record import RunRecord
 from pacflow.store.home import after_move
