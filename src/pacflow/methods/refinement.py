@@ -43,15 +43,19 @@ def refine(features: Tensor, labeled: Labeled, source: Labeled, classes: int, ro
 
     first = _standardized(_first_logits(features, [domain for domain in (labeled, source) if len(domain[1])], classes))
     guesses, prior = (_SHARPNESS * first).softmax(dim=1), None
-    anchor = (_FIRST_GUESS + _FIRST_GUESS_OF_TWO * (2 / classes) ** 3) * first
+    anchor = first.mul_(_FIRST_GUESS + _FIRST_GUESS_OF_TWO * (2 / classes) ** 3)
+
+    def by_the_others(labels: Tensor) -> Tensor:
+        """In place where it can be, since each [N, K] table of a large task is over 100 MB."""
+        scores = (solved @ (points.T @ labels + from_source)).add_(labels.mean(dim=0))
+        scores = _levelled(scores.sub_(leverage * labels).div_(1 - leverage), labels)[fixed:]
+        scores = _standardized(scores).add_(anchor).mul_(_SHARPNESS)
+        return scores.add_(_PRIOR * (labels.mean(dim=0) + 1e-6).log()).softmax(dim=1)
+
     for number in range(rounds):
         if alignment and number == 2 * rounds // 3:  # by now the shares are the images' own
             prior = estimate_prior(class_shares(guesses), alignment)
-        labels = torch.cat([known, guesses])
-        fitted = solved @ (points.T @ labels + from_source) + labels.mean(dim=0)
-        scores = _levelled((fitted - leverage * labels) / (1 - leverage), labels)[fixed:]
-        evidence = _SHARPNESS * (_standardized(scores) + anchor)
-        guesses = (evidence + _PRIOR * (labels.mean(dim=0) + 1e-6).log()).softmax(dim=1)
+        guesses = by_the_others(torch.cat([known, guesses]))
         if prior is not None:
             guesses = rescale(guesses, prior)
     return guesses

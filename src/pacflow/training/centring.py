@@ -6,6 +6,8 @@ from torch import Tensor
 
 from pacflow.methods.refinement import Labeled
 
+_AT_ONCE = 16_384  # images, so that a large target is never copied whole
+
 
 def class_means(features: Tensor, labels: Tensor) -> dict[int, Tensor]:
     return {label: features[labels == label].mean(dim=0) for label in labels.unique().tolist()}
@@ -35,7 +37,8 @@ def domain_gap(source: Labeled, labeled: Labeled, target: Tensor) -> Tensor | fl
 def guess_classes(target: Tensor, domains: list[Labeled]) -> Tensor:
     """The nearest class, seen from amid the classes."""
     origin = torch.stack([mean for domain in domains for mean in class_means(*domain).values()]).mean(dim=0)
-    return nearest_classes(target - origin, [(features - origin, labels) for features, labels in domains])
+    centred = [(features - origin, labels) for features, labels in domains]
+    return torch.cat([nearest_classes(part - origin, centred) for part in target.split(_AT_ONCE)])
 
 
 def nearest_classes(features: Tensor, domains: list[Labeled]) -> Tensor:

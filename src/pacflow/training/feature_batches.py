@@ -39,17 +39,20 @@ class FeatureBatches(BatchSource):
         source, labeled = self._labeled("source"), self._labeled("labeled")
         self.source_shift: Tensor | float = 0.0
         if settings.adapts:
-            self._reference = self._take(sorted(snapshot.images(*target_roles)))
+            # Only rows are kept, since a second copy of 100,000 images' features is half a gigabyte.
+            self._reference = self._rows_of(sorted(snapshot.images(*target_roles)))
+            reference = self._plain[self._reference]
             # The domains are made to meet by moving the source, so that target images need no correction later.
             if snapshot.pseudo_labeled() != set(snapshot.images("source")):
-                self.source_shift = domain_gap(source, labeled, self._reference)
-            classes = guess_classes(self._reference, [(source[0] + self.source_shift, source[1]), labeled])
+                self.source_shift = domain_gap(source, labeled, reference)
+            classes = guess_classes(reference, [(source[0] + self.source_shift, source[1]), labeled])
         else:
-            self._reference, classes = (torch.cat(parts) for parts in zip(source, labeled, strict=True))
-        self._mean, self._centre = self._reference.mean(dim=0), centre(self._reference, classes)
+            self._reference = self._rows_of([*snapshot.images("source"), *snapshot.images("labeled")])
+            reference, classes = self._plain[self._reference], torch.cat([source[1], labeled[1]])
+        self._mean, self._centre = reference.mean(dim=0), centre(reference, classes)
 
     def fit_axes(self, adapter: Adapter) -> None:
-        settings, centred = self._settings, (self._reference - self._mean)[:_AXES_IMAGES]
+        settings, centred = self._settings, self._plain[self._reference[:_AXES_IMAGES]] - self._mean
         adapter.centre.copy_(self._centre)
         if settings.adapts:
             source = self._take(self.snapshot.images("source")[:_AXES_IMAGES])
@@ -67,7 +70,8 @@ class FeatureBatches(BatchSource):
                 sums = torch.zeros_like(prototypes).index_add_(0, labels, F.normalize(adapter.on_axes(features)))
                 prototypes += F.normalize(sums)
             prototypes.copy_(F.normalize(prototypes))
-            prototypes /= classifier.familiarity(self._reference).median().clamp(min=0.05)
+            parts = [classifier.familiarity(self._plain[rows]) for rows in self._reference.split(self.sweep_size)]
+            prototypes /= torch.cat(parts).median().clamp(min=0.05)
 
     def limit(self, views: tuple[View, ...]) -> int | None:
         return self._settings.frozen.rotated_images if "rotations" in views else None
@@ -85,7 +89,8 @@ class FeatureBatches(BatchSource):
         features = self._take(list(images))
         if view in ("strong", "zoomed"):
             features += self._pick(self._changes, draws[:, 0])
-            features += self._settings.frozen.blend * (self._pick(self._reference, draws[:, 1]) - self._mean)
+            others = self._plain[self._pick(self._reference, draws[:, 1])]
+            features += self._settings.frozen.blend * (others - self._mean)
         return features
 
     @cached_property
@@ -102,7 +107,10 @@ class FeatureBatches(BatchSource):
         return self._take(self.snapshot.images(role)), to_device(labels, self.device)
 
     def _take(self, images: list[str]) -> Tensor:
-        return self._plain[to_device(np.array([self._rows[image] for image in images], dtype=np.int64), self.device)]
+        return self._plain[self._rows_of(images)]
+
+    def _rows_of(self, images: list[str]) -> Tensor:
+        return to_device(np.array([self._rows[image] for image in images], dtype=np.int64), self.device)
 
     def _pick(self, options: Tensor, draws: np.ndarray) -> Tensor:
         return options[to_device((draws * len(options)).astype(np.int64), self.device)]
