@@ -30,7 +30,7 @@ _SHOWN = 24
 
 @dataclass(frozen=True)
 class Evaluation:
-    models: list[ModelScores]
+    models: list["ModelScores"]  # noqa: UP037 (unquoted, it breaks inspect.signature of this public class)
     precision: float
     notices: list[str]
 
