@@ -24,7 +24,8 @@ def body(*images):
 
 
 def blank(side):
-    return encoded(Image.new("RGBA", (side, side)), compress_level=1)
+    """Twenty of these files fit in what the server holds at once, so that only their pixels get them refused."""
+    return encoded(Image.new("RGBA", (side, side)))
 
 
 def test_each_limit_is_named(project, monkeypatch):
@@ -46,6 +47,14 @@ def test_each_limit_is_named(project, monkeypatch):
         assert (answer.status_code, words in answer.text) == (413, True), answer.text
     first, second = client.post("/invocations", json=body(SMALL, b"no image")).json()["predictions"]
     assert (first["label"], "not an image" in second["error"]) == ("triangle", True)
+
+
+def test_large_bodies_wait_when_the_server_holds_too_many_bytes(project, monkeypatch):
+    client, raw = TestClient(scoring.scoring_app(ChampionModel("shapes"))), {"Content-Type": "image/png"}
+    monkeypatch.setattr(request_limits, "_ALL_BODIES_BYTES", 0)
+    large = client.post("/invocations", content=SMALL + bytes(2**20), headers=raw)
+    assert (large.status_code, large.headers["Retry-After"]) == (503, "1")
+    assert client.post("/invocations", content=SMALL, headers=raw).status_code == 200
 
 
 def test_every_form_of_request_gets_the_same_answer_and_is_counted(project):

@@ -15,7 +15,7 @@ CASES = {
     **{name: {"method": name} for name in METHODS if name not in ("s+t", "cr", "pac")},
     "cdac": {"method": "cdac", "cdac.top": 20},  # untrained features all have the same five largest entries
     "vat": {"method": "cr", "consistency.perturbation": "vat"},
-    "sla on cdac": {"method": "sla", "sla.base": "cdac"},
+    "sla on cdac": {"method": "sla", "sla.base": "cdac", "cdac.top": 20},
     "mme with both": {"method": "mme", "auxiliary": "consistency,rotation"},
 }
 PRETEXTS = {
@@ -28,6 +28,8 @@ BATCH_NORM = {"model.backbone": "test_resnet", "model.weights": "random", "model
 @pytest.mark.parametrize("case", CASES)
 def test_a_method_learns(store, task, case):
     values = {"augment.flip": False, "train.steps": 60, "train.learning_rate": 0.003, **CASES[case]}
+    if "cdac" in case:  # among three classes its adversaries never settle until the rate falls
+        values |= {"train.steps": 100, "train.schedule": "cosine"}
     job = fitting(store, inputs(task, "test") | values)
     job.run(store / "model", Callbacks())
     model = Inference(store, StoredModel.open(store, store / "model"), torch.device("cpu"))
