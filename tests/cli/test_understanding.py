@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from in_process import call, call_json
 from PIL import Image
-from samples import CLASSES, save, shape
+from samples import BIN, CLASSES, save, shape
 from trained import QUICK, rows, write_table
 
 import pacflow
@@ -116,6 +116,12 @@ for home in "one", "other":
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, cwd=tmp_path, timeout=600)
     assert done.stdout == "models:/x/1 1\n" * 2, done.stderr
+
+
+def test_a_command_that_has_loaded_torchs_compiler_ends_in_silence(project):
+    command = [BIN / "pacflow", "export", "shapes", "--format=onnx", "--output=exported"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "exported\n", "")
 
 
 def test_the_version_and_the_defaults_are_shown(home):

@@ -47,9 +47,24 @@ def main() -> None:
     os.environ.update(THREAD_SETTINGS | os.environ)
     # Searching torch's and MLflow's objects for garbage, while they load and again at exit, takes a second or two.
     gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)
+    status = 1
+    atexit.register(lambda: _leave(status))  # registered first, so it runs after the libraries' own handlers
+    sys.exit(status := _run())
+
+
+def _run() -> int:
     try:
-        app()
+        return app()
+    except SystemExit as ended:  # how Typer always ends
+        if isinstance(ended.code, str):
+            raise
+        return ended.code or 0
     except (UserError, RunError, OSError) as error:
         print(f"Error: {explain(error)}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, UserError) else 1)
+        return 2 if isinstance(error, UserError) else 1
+
+
+def _leave(status: int) -> None:
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    os._exit(status)

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+import warnings
 from importlib.metadata import version
 from pathlib import Path
 
@@ -41,7 +42,8 @@ def save_mlflow_model(model: StoredModel, folder: Path, identity: Model) -> None
         *["onnxruntime"] * (backbone.architecture == ONNX),
         *["transformers"] * bool(backbone.config),
     ]
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*An input example was not provided")  # the signature is written out
         code, data = Path(scratch, package), Path(scratch, "model")
         code.mkdir()
         data.mkdir()
