@@ -81,7 +81,7 @@ def test_the_graph_joins_nearest_neighbours_by_cubed_cosine():
 
 @pytest.mark.parametrize("graph_images", [16_384, 20])
 def test_smoothing_corrects_an_image_that_disagrees_with_its_cluster(monkeypatch, graph_images):
-    monkeypatch.setattr("pacflow.methods.smoothing._GRAPH_IMAGES", graph_images)
+    monkeypatch.setattr("pacflow.methods.neighbours.MOST_COMPARED", graph_images)
     labels = torch.arange(2).repeat_interleave(30)
     features = torch.eye(2)[labels] + 0.05 * torch.randn(60, 2, generator=torch.Generator().manual_seed(0))
     guesses = 0.1 + 0.8 * torch.eye(2)[labels]

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 import torch.nn.functional as F
 
+from pacflow.methods.neighbours import nearest
 from pacflow.models.inference import Inference
 
 _REACH = 20  # neighbours
@@ -24,8 +24,7 @@ def most_useful(model: Inference, images: Sequence[str], with_labels: Sequence[s
     best_two = np.sort(model.probabilities(images), axis=1)[:, -2:]
     doubt = 1 - (best_two[:, 1] - best_two[:, 0]) + 1e-6
 
-    nearest = [(block @ points[: len(images)].T).topk(min(_REACH, len(images))) for block in points.split(1024)]
-    likeness, neighbours = (torch.cat(parts).numpy() for parts in zip(*nearest, strict=True))
+    likeness, neighbours = (each.numpy() for each in nearest(points, min(_REACH, len(images)), points[: len(images)]))
     covered = np.zeros(len(images))
     np.maximum.at(covered, neighbours[len(images) :], likeness[len(images) :])
     neighbours, likeness, picks = neighbours[: len(images)], likeness[: len(images)], list[int]()

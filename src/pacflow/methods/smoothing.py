@@ -1,6 +1,5 @@
 """Pseudo-labels that similar images share, by label propagation over a nearest-neighbour graph."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -9,9 +8,9 @@ import torch.nn.functional as F
 from scipy import sparse
 from torch import Tensor, nn
 
+from pacflow.methods.neighbours import MOST_COMPARED, interleaved_parts, nearest
+
 _ROUNDS = 20
-_GRAPH_IMAGES = 16_384  # larger sets get several graphs, so that time grows linearly
-_BLOCK = 1024
 
 
 class SmoothedLabels(nn.Module):
@@ -28,10 +27,9 @@ class SmoothedLabels(nn.Module):
         self.targets = probabilities.clone()
         if not self.strength:
             return
-        known = F.one_hot(anchor_labels[:_GRAPH_IMAGES], probabilities.shape[1]).float()
-        graphs = math.ceil(len(features) / _GRAPH_IMAGES)
-        for part in (slice(first, None, graphs) for first in range(graphs)):
-            points = torch.cat([anchors[:_GRAPH_IMAGES], features[part]]) if len(known) else features[part]
+        known = F.one_hot(anchor_labels[:MOST_COMPARED], probabilities.shape[1]).float()
+        for part in interleaved_parts(len(features)):
+            points = torch.cat([anchors[:MOST_COMPARED], features[part]]) if len(known) else features[part]
             start = torch.cat([known, probabilities[part]]).cpu().numpy()
             smoothed = propagate(neighbour_graph(points, self.neighbours), start, len(known), self.strength)
             self.targets[part] = torch.from_numpy(smoothed[len(known) :]).to(probabilities.device)
@@ -44,16 +42,10 @@ def _take_shape(module: SmoothedLabels, state: dict[str, Tensor], prefix: str, *
 def neighbour_graph(features: Tensor, neighbours: int) -> sparse.csr_array:
     """Each image is joined to its nearest by cubed cosine; symmetric, and normalised by degree."""
     points, count = F.normalize(features.float()), min(neighbours, len(features) - 1)
-    weights, columns = [], []
-    for start in range(0, len(points), _BLOCK):
-        similarity = points[start : start + _BLOCK] @ points.T
-        similarity.diagonal(start).fill_(-1)
-        nearest = similarity.topk(count)
-        weights.append(nearest.values.clamp(min=0) ** 3)
-        columns.append(nearest.indices)
+    cosines, columns = (values.flatten().cpu() for values in nearest(points, count))
     rows = np.arange(len(points), dtype=np.int64).repeat(count)
-    values, neighbour_columns = (torch.cat(parts).flatten().cpu().numpy() for parts in (weights, columns))
-    graph = sparse.csr_array((values, (rows, neighbour_columns)), shape=(len(points), len(points)))
+    weights = (cosines.clamp(min=0) ** 3).numpy()
+    graph = sparse.csr_array((weights, (rows, columns.numpy())), shape=(len(points), len(points)))
     graph = graph + graph.T
     scale = sparse.diags_array(np.maximum(graph.sum(axis=1), np.float32(1e-8)) ** -0.5)
     return (scale @ graph @ scale).tocsr()
