@@ -35,9 +35,8 @@ def without_credentials(text: str) -> str:
 
 
 def is_disk_full(error: Exception) -> bool:
-    return any(
-        sign in str(error) for sign in _DISK_FULL
-    )  # SQLite, safetensors and Python each have their own exception
+    """By its text, since SQLite, safetensors and Python each have their own exception."""
+    return any(sign in str(error) for sign in _DISK_FULL)
 
 
 def explain(error: Exception) -> str:

@@ -1,7 +1,7 @@
 import torch
 
 from pacflow.training.axes import fit_axes
-from pacflow.training.centring import centre, domain_gap, guess_classes, nearest_classes
+from pacflow.training.centring import centre, domain_gap, guess_classes
 
 
 def test_a_class_counts_by_the_root_of_its_size_in_the_centre():
@@ -20,7 +20,7 @@ def test_the_gap_between_domains_ignores_how_common_each_class_is():
 def test_classes_are_guessed_from_whichever_domains_have_them():
     source = torch.tensor([[1.0, 0, 0], [0, 1, 0]]), torch.tensor([0, 1])
     labeled = torch.tensor([[0.0, 0, 1]]), torch.tensor([2])
-    assert nearest_classes(0.1 + torch.eye(3)[[2, 0, 1]], [source, labeled]).tolist() == [2, 0, 1]
+    assert guess_classes(0.1 + torch.eye(3)[[2, 0, 1]], [source, labeled]).tolist() == [2, 0, 1]
 
 
 def test_classes_are_guessed_from_amid_them():

@@ -1,7 +1,5 @@
 """A name's versions side by side, as a picture."""
 
-from dataclasses import astuple
-
 import numpy as np
 
 from pacflow.evaluation.figures import Figure, PercentFormatter, as_png
@@ -12,8 +10,8 @@ def draw_versions(name: str, rows: list[Row]) -> bytes:
     figure = Figure((11, 1.2 + 0.5 * len(rows)), layout="constrained")
     panels = figure.subplots(1, 4, sharey=True, width_ratios=[3, 2, 2, 2])
     colours = ["#1f6feb" if "champion" in row.alias else "#8a8f98" for row in rows]
-    values = np.array([astuple(row)[6:12] for row in rows], dtype=float).T
-    accuracy, low, high, gain, separation, seconds = values
+    values = [(e.accuracy, e.accuracy_low, e.accuracy_high, e.gain, e.bhattacharyya, e.seconds) for e in rows]
+    accuracy, low, high, gain, separation, seconds = np.array(values, dtype=float).T
     panels[0].hlines(range(len(rows)), low, high, colours)
     panels[0].scatter(accuracy, range(len(rows)), c=colours)
     panels[0].xaxis.set_major_formatter(PercentFormatter(1))

@@ -56,8 +56,12 @@ def undeploy(kubeflow: Kubeflow) -> Iterator[tuple[str, str]]:
     recurring = RecurringRuns(kubeflow, owner=_OWNER)
     owned = recurring.owned()
     for name in sorted({schedule.name for schedule in recurring.list()}):
-        recurring.delete(name) if name in owned else recurring.pause(name, True)
-        yield name, "no longer scheduled" if name in owned else "paused"
+        if name in owned:
+            recurring.delete(name)
+            yield name, "no longer scheduled"
+        else:
+            recurring.pause(name, True)
+            yield name, "paused"
 
 
 def submit(kubeflow: Kubeflow, kind: Kind, request: SettingsDict, changes: SettingsDict) -> Submitted:

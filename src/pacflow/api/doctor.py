@@ -79,10 +79,8 @@ def _fast_paths() -> Iterator[tuple[str, bool, str]]:
 def _store() -> str:
     store = open_store()
     if not store_exists():
-        if (
-            not os.access(above := next(folder for folder in Path(store.uri).parents if folder.exists()), os.W_OK)
-            or above.is_file()
-        ):
+        above = next(folder for folder in Path(store.uri).parents if folder.exists())
+        if above.is_file() or not os.access(above, os.W_OK):
             raise RunError(f"{store.uri} cannot be written. Set PACFLOW_STORE to a place that can.")
         return f"{store.uri} will be made by the first run."
     folder = layout.probe(store, uuid.uuid4().hex)

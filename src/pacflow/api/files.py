@@ -24,11 +24,9 @@ def confined_to(roots: list[str]) -> Confined:
 def read_picture(files: Confined, uri: str) -> bytes:
     """Below the roots, or the store's own copy of a labelled image, whose file may have gone."""
     own = re.fullmatch(rf"{re.escape(layout.models(open_store()).uri)}/([^/]+)/[^/]+/([0-9a-f]+)\.image", uri)
-    return (
-        LabelHistory(ModelFolder(open_store(), own[1])).copy_of(Label(own[2], None, "")).read()
-        if own
-        else files.read(uri)
-    )
+    if not own:
+        return files.read(uri)
+    return LabelHistory(ModelFolder(open_store(), own[1])).copy_of(Label(own[2], None, "")).read()
 
 
 def require_within(files: Confined, location: str) -> str:

@@ -9,6 +9,8 @@ def cells(row: Row) -> list[str]:
     accuracy = "not measured"
     if row.accuracy is not None:
         accuracy = f"{row.accuracy:.1%} ({row.accuracy_low:.1%} to {row.accuracy_high:.1%})"
+    elif row.estimate is not None:
+        accuracy += f" (estimated at {row.estimate_low:.0%} to {row.estimate_high:.0%})"
     return [
         *(row.snapshot, row.method, row.backbone, accuracy),
         "" if row.gain is None else f"{100 * row.gain:+.1f}",

@@ -27,7 +27,10 @@ def evaluate(
 
     with progress_bar() as progress:
         found = evaluate(models, test, precision, report, class_map or [], progress)
-    print(json.dumps(asdict(found))) if as_json else print_evaluation(found)
+    if as_json:
+        print(json.dumps(asdict(found)))
+    else:
+        print_evaluation(found)
 
 
 @commands.command()

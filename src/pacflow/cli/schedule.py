@@ -43,10 +43,8 @@ def create(
     """Create or replace a model's schedule. It takes the inputs of 'retrain', and the word 'create' may be left out."""
     from pacflow.api.requests import build_schedule
 
-    schedule, schedules = (
-        build_schedule(cron, request),
-        _open(host, namespace, options.cluster_changes(cluster, image=image)),
-    )
+    schedule = build_schedule(cron, request)
+    schedules = _open(host, namespace, options.cluster_changes(cluster, image=image))
     schedules.put(schedule)
     _show(schedules, schedule.name)
     if not host:

@@ -96,7 +96,10 @@ def check(request: dict[str, Any], as_json: options.AsJson = False) -> None:
 
     with progress_bar() as progress:
         found = check_data(request, progress)
-    print(json.dumps(vars(found))) if as_json else print_check(found)
+    if as_json:
+        print(json.dumps(vars(found)))
+    else:
+        print_check(found)
     if found.problems:
         raise UserError("\n".join(found.problems))
 

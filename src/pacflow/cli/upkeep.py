@@ -5,11 +5,10 @@ from typing import Annotated
 
 from typer import Option, Typer, confirm
 
-from pacflow.cli.options import Namespace
+from pacflow.cli.options import Host, Namespace
 from pacflow.errors import RunError
 
 commands = Typer()
-KubeflowHost = Annotated[str | None, Option(envvar="KF_PIPELINES_ENDPOINT", help="The Kubeflow Pipelines API.")]
 
 
 @commands.command()
@@ -20,7 +19,7 @@ def ui(
         list[str] | None, Option(metavar="DIR", help="A folder or s3:// prefix that the page may read (this folder).")
     ] = None,
     allow_host: Annotated[list[str] | None, Option(help="A further name by which browsers reach the page.")] = None,
-    host: KubeflowHost = None,
+    host: Host = None,
     namespace: Namespace = None,
 ) -> None:
     """Serve the web page: submit and follow runs, compare models, label images, keep schedules."""
@@ -32,7 +31,7 @@ def ui(
 
 @commands.command()
 def doctor(
-    host: KubeflowHost = None,
+    host: Host = None,
     namespace: Namespace = None,
     gpus: Annotated[int | None, Option(min=0, help="GPUs that must be here.")] = None,
     backbone: Annotated[str | None, Option(help="Whose weights to check (the default preset's).")] = None,

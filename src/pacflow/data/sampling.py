@@ -11,7 +11,7 @@ _AGELESS_SHARE = 0.25  # drawn whatever their age, since a class may have been p
 
 
 def stable_sample(listed: Sequence[Listed], location: str, count: int, half_life_days: float) -> list[Listed]:
-    """A file's rank never changes, so it leaves the sample only when a newcomer outranks it."""
+    """Each file's priority follows from its name and its date, so the sample changes little as files are added."""
     luck = {file.uri: -math.log(-math.log(fraction(file.uri.removeprefix(location)))) for file in listed}
     ageless = set(heapq.nsmallest(int(_AGELESS_SHARE * count), listed, key=lambda file: luck[file.uri]))
     # With Gumbel noise added, the highest log weights are a weighted sample without replacement.

@@ -5,12 +5,12 @@ from statistics import fmean, stdev
 from typing import NamedTuple
 
 import numpy as np
-from jinja2 import Environment, PackageLoader
 
 from pacflow.config.request import as_assignments
 from pacflow.config.study import Study
 from pacflow.data.tables import as_csv
 from pacflow.evaluation.figures import Figure, as_png, data_uri
+from pacflow.evaluation.pages import template
 
 
 class Result(NamedTuple):
@@ -77,8 +77,7 @@ class StudyTable:
 
     def files(self) -> dict[str, bytes]:
         plot = self.plot()
-        template = Environment(loader=PackageLoader("pacflow.evaluation", "."), autoescape=True).get_template
-        page = template("study.html.jinja").render(table=self, plot=data_uri(plot, "png"))
+        page = template("study").render(table=self, plot=data_uri(plot, "png"))
         texts = {"table.md": self.markdown().encode(), "table.html": page.encode()}
         return texts | {"table.csv": self.csv(), "plot.png": plot}
 

@@ -50,10 +50,9 @@ class Ape(TwoUpdates):
     def losses(self, batch: Batch) -> Terms:
         known, unknown = self.features(labeled_inputs(batch)), self.features(batch["unlabeled"].views[0])
         supervised, logits = labeled_loss(self.head(known), batch), self.head(unknown)
-        attraction = self.settings.section(ApeSettings).attraction * discrepancy(
-            F.normalize(known.float()), F.normalize(unknown.float())
-        )
-        sure = entropy(logits) < self.settings.section(ApeSettings).entropy_limit
+        options = self.settings.section(ApeSettings)
+        attraction = options.attraction * discrepancy(F.normalize(known.float()), F.normalize(unknown.float()))
+        sure = entropy(logits) < options.entropy_limit
         exploration = pseudo_label_losses(logits, logits, sure).sum() / (sure.sum() + 1e-5)
         yield "loss_labeled", supervised.detach()
         yield "pseudo_label_rate", sure.float().mean()

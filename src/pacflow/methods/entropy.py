@@ -21,10 +21,8 @@ class Ent(TwoUpdates):
     sections = (EntropySettings,)
 
     def adapt(self, batch: Batch) -> Terms:
-        yield (
-            "loss_entropy",
-            self.settings.section(EntropySettings).weight * entropy(self.logits(batch["unlabeled"].views[0])).mean(),
-        )
+        logits = self.logits(batch["unlabeled"].views[0])
+        yield "loss_entropy", self.settings.section(EntropySettings).weight * entropy(logits).mean()
 
 
 class Mme(TwoUpdates):

@@ -54,9 +54,8 @@ class Sla(Objective):
         return [self.losses, *self.base.phases()[1:]]
 
     def scheduled_step(self, step: int) -> int:
-        return step - self.settings.section(SlaSettings).warmup_steps * (
-            step >= self.settings.section(SlaSettings).warmup_steps
-        )
+        warmup = self.settings.section(SlaSettings).warmup_steps
+        return step if step < warmup else step - warmup
 
     def before_step(self, step: int, sweep: Sweep) -> bool:
         options = self.settings.section(SlaSettings)

@@ -56,10 +56,8 @@ class RecurringRuns:
     def put(self, schedule: Schedule) -> None:
         """Kubeflow cannot change a recurring run, so a new one is made before the old goes. A pause carries over."""
         old, cron = self._runs(schedule.name), for_kubeflow(schedule.cron)
-        with pipeline_for(self.kubeflow, "retrain", self.changes | hardware_of(schedule.request)) as (
-            pipeline,
-            cluster,
-        ):
+        changes = self.changes | hardware_of(schedule.request)
+        with pipeline_for(self.kubeflow, "retrain", changes) as (pipeline, cluster):
             form = as_form("retrain", schedule.request, cluster)
             description = self.mark + content_key(cron, form, cluster.model_dump(), pipeline.get("version_id"))[:12]
             same = [run for run in old if run.description == description][:1]

@@ -35,15 +35,12 @@ def domain_gap(source: Labeled, labeled: Labeled, target: Tensor) -> Tensor | fl
 
 
 def guess_classes(target: Tensor, domains: list[Labeled]) -> Tensor:
-    """The nearest class, seen from amid the classes."""
-    origin = torch.stack([mean for domain in domains for mean in class_means(*domain).values()]).mean(dim=0)
-    centred = [(features - origin, labels) for features, labels in domains]
-    return torch.cat([nearest_classes(part - origin, centred) for part in target.split(_AT_ONCE)])
-
-
-def nearest_classes(features: Tensor, domains: list[Labeled]) -> Tensor:
-    """The nearest class mean by cosine, with each domain counting equally."""
+    """The nearest class mean by cosine, seen from amid the classes."""
     means = [class_means(*domain) for domain in domains]
+    origin = torch.stack([mean for own in means for mean in own.values()]).mean(dim=0)
     classes = sorted(set().union(*means))
-    sums = [torch.stack([own[label] for own in means if label in own]).sum(dim=0) for label in classes]
-    return torch.tensor(classes, device=features.device)[(features @ F.normalize(torch.stack(sums)).T).argmax(dim=1)]
+    # Each domain counts equally.
+    sums = [torch.stack([own[label] - origin for own in means if label in own]).sum(dim=0) for label in classes]
+    directions = F.normalize(torch.stack(sums)).T
+    found = torch.cat([((part - origin) @ directions).argmax(dim=1) for part in target.split(_AT_ONCE)])
+    return torch.tensor(classes, device=target.device)[found]

@@ -40,19 +40,19 @@ class FeatureBatches(BatchSource):
         self.source_shift: Tensor | float = 0.0
         if settings.adapts:
             # Only rows are kept, since a second copy of 100,000 images' features is half a gigabyte.
-            self._reference = self._rows_of(sorted(snapshot.images(*target_roles)))
-            reference = self._plain[self._reference]
+            self._reference_rows = self._rows_of(sorted(snapshot.images(*target_roles)))
+            reference = self._plain[self._reference_rows]
             # The domains are made to meet by moving the source, so that target images need no correction later.
             if snapshot.pseudo_labeled() != set(snapshot.images("source")):
                 self.source_shift = domain_gap(source, labeled, reference)
             classes = guess_classes(reference, [(source[0] + self.source_shift, source[1]), labeled])
         else:
-            self._reference = self._rows_of([*snapshot.images("source"), *snapshot.images("labeled")])
-            reference, classes = self._plain[self._reference], torch.cat([source[1], labeled[1]])
+            self._reference_rows = self._rows_of([*snapshot.images("source"), *snapshot.images("labeled")])
+            reference, classes = self._plain[self._reference_rows], torch.cat([source[1], labeled[1]])
         self._mean, self._centre = reference.mean(dim=0), centre(reference, classes)
 
     def fit_axes(self, adapter: Adapter) -> None:
-        settings, centred = self._settings, self._plain[self._reference[:_AXES_IMAGES]] - self._mean
+        settings, centred = self._settings, self._plain[self._reference_rows[:_AXES_IMAGES]] - self._mean
         adapter.centre.copy_(self._centre)
         if settings.adapts:
             source = self._take(self.snapshot.images("source")[:_AXES_IMAGES])
@@ -70,7 +70,7 @@ class FeatureBatches(BatchSource):
                 sums = torch.zeros_like(prototypes).index_add_(0, labels, F.normalize(adapter.on_axes(features)))
                 prototypes += F.normalize(sums)
             prototypes.copy_(F.normalize(prototypes))
-            parts = [classifier.familiarity(self._plain[rows]) for rows in self._reference.split(self.sweep_size)]
+            parts = [classifier.familiarity(self._plain[rows]) for rows in self._reference_rows.split(self.sweep_size)]
             prototypes /= torch.cat(parts).median().clamp(min=0.05)
 
     def limit(self, views: tuple[View, ...]) -> int | None:
@@ -89,7 +89,7 @@ class FeatureBatches(BatchSource):
         features = self._take(list(images))
         if view in ("strong", "zoomed"):
             features += self._pick(self._changes, draws[:, 0])
-            others = self._plain[self._pick(self._reference, draws[:, 1])]
+            others = self._plain[self._pick(self._reference_rows, draws[:, 1])]
             features += self._settings.frozen.blend * (others - self._mean)
         return features
 

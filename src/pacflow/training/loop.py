@@ -53,10 +53,11 @@ class Loop:
     @property
     def notices(self) -> list[str]:
         """Of the fast paths that it has given up."""
-        strays = "Half precision strays from float32 on this GPU, so training runs in float32"
-        said = [strays] * self.state.needs_float32 + [f"{self.graphed.refusal}, so it runs plainly"] * bool(
-            self.graphed.refusal
-        )
+        said = []
+        if self.state.needs_float32:
+            said.append("Half precision strays from float32 on this GPU, so training runs in float32")
+        if self.graphed.refusal:
+            said.append(f"{self.graphed.refusal}, so it runs plainly")
         return [f"{text}, and slower. 'pacflow doctor' checks the GPU." for text in said]
 
     def run(

@@ -47,5 +47,8 @@ def change(site: ThisSite, name: str, action: Literal["pause", "resume", "delete
         )
     if form.get("was", now[0]) != now[0]:
         return _page(site, {}, OutOfDate(f"The schedule of {name} has been changed meanwhile, so nothing was done."))
-    schedules.delete(name) if action == "delete" else schedules.pause(name, action == "pause")
+    if action == "delete":
+        schedules.delete(name)
+    else:
+        schedules.pause(name, action == "pause")
     return go_to("/schedules")
