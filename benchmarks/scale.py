@@ -16,14 +16,12 @@ import numpy as np
 from PIL import Image
 from wall_time import timed
 
-CLASSES = 345
 
-
-def write_task(root: Path, images: int) -> None:
+def write_task(root: Path, images: int, classes: int = 345) -> None:
     draws = np.random.default_rng(0)
-    patterns = draws.integers(0, 200, (CLASSES, 4, 4, 3)).repeat(4, axis=1).repeat(4, axis=2)
+    patterns = draws.integers(0, 200, (classes, 4, 4, 3)).repeat(4, axis=1).repeat(4, axis=2)
     for number in range(images):
-        domain, label = "source" if number < images // 5 else "target", number % CLASSES
+        domain, label = "source" if number < images // 5 else "target", number % classes
         folder = root / domain / f"class {label}"
         folder.mkdir(parents=True, exist_ok=True)
         pixels = patterns[label] + draws.integers(0, 20 if domain == "source" else 55, (16, 16, 3))
