@@ -20,7 +20,7 @@ from pacflow.store.path import StorePath, content_key
 _SECONDS_BETWEEN, _SECONDS_AFTER_OUTAGE = 1.0, 60.0
 # By kind of result. Raise one when the same settings and data would give another result.
 VERSIONS = {
-    **{"prepare": 2, "inspect": 2, "pretrain": 6, "train": 6, "finetune": 7},
+    **{"prepare": 2, "inspect": 3, "pretrain": 6, "train": 6, "finetune": 7},
     **{"choose": 4, "evaluate": 4, "analyze": 1},
 }
 

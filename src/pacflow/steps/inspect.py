@@ -108,7 +108,7 @@ def _decide(step: Step, data: Snapshot) -> dict[str, Any]:
         values["network.augment.recolor"] = plan.settings.network.augment.recolor * found["has_color"]
         values["network.pretext"] = "rotation" if found["rotation_pays"] else "none"
         values |= dict.fromkeys(("network.model.image_size", "network.model.stored_size"), found["image_size"])
-        values |= scaled_steps(plan.settings, found["image_size"])
+        values |= scaled_steps(plan.settings, found["image_size"], found["in_bf16"])
         if plan.settings.minutes:
             so_far = _with(plan.settings, {key: values[key] for key in plan.undecided})
             _decode(step, data, Decoding.for_run(so_far.of_network()))
@@ -138,7 +138,8 @@ def _measure(step: Step, data: Snapshot) -> dict[str, Any]:
     images, others = (as_batch(shards.take([entry.image for entry in part]), device) for part in (with_labels, target))
     sizes = network_sizes(plan.settings) if "network.model.image_size" in plan.undecided else [spec.image_size]
     backbone = load_backbone(spec, layout.backbone(store, spec.weights_key), device).eval()
-    return asdict(measure(backbone, images, torch.tensor(data.numbers(with_labels), device=device), others, sizes))
+    found = measure(backbone, images, torch.tensor(data.numbers(with_labels), device=device), others, sizes)
+    return asdict(found) | {"in_bf16": backbone.bf16}
 
 
 def _continued(run: RunRecord, data: Snapshot, settings: Settings) -> str:
