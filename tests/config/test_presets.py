@@ -1,6 +1,6 @@
 import pytest
 
-from pacflow.config.auto import Sizes, left_open, scaled_steps, shared_steps
+from pacflow.config.auto import Sizes, left_open, scaled_steps, shared_steps, trained_size
 from pacflow.config.presets import resolve
 from pacflow.config.request import nest
 
@@ -82,13 +82,11 @@ def test_more_minutes_buy_a_larger_model_and_more_steps():
     assert pretraining + 2 * trial + 2 * further == pytest.approx(10_000, abs=5)
 
 
-def test_a_slower_step_on_a_cpu_means_fewer_of_them():
-    def steps(size, in_bf16, gpus=0):
-        found = scaled_steps(resolved({}, gpus=gpus), size, in_bf16)
-        return found["network.train.steps"], found["network.more_steps"]
-
-    assert [steps(64, True), steps(64, False), steps(128, True)] == [(300, 700), (300, 350), (75, 175)]
-    assert steps(224, False, gpus=1) == steps(64, True, gpus=1)
+def test_a_cpu_pays_for_larger_images_with_steps_and_for_float32_with_pixels():
+    cpu, gpu = resolved({}), resolved({}, gpus=1)
+    assert [scaled_steps(cpu, size)["network.train.steps"] for size in (64, 128)] == [300, 75]
+    assert scaled_steps(gpu, 224) == scaled_steps(gpu, 64)
+    assert [trained_size(cpu, 64, True), trained_size(cpu, 64, False), trained_size(gpu, 64, False)] == [64, 48, 64]
 
 
 def test_random_weights_are_not_frozen():

@@ -77,8 +77,8 @@ _NETWORK: SettingsDict = {
 }
 UNMEASURED = {"flip": False, "recolor": 0}  # what some classes do not survive, where nothing has tried it
 _NETWORK_SIZE = 64
+_FLOAT32_SCALE = 0.75
 _FEWEST_STEPS = 300
-_FLOAT32_SHARE = 0.5
 
 _OWN_STEPS, _OWN_GIGAFLOPS = 400, 0.3  # on a CPU, for a network of that cost: a ResNet-18 at 64 px
 _OWN_STEPS_ON_A_GPU, _FEWEST_OWN_STEPS, _USUAL_MINUTES = 2000, 30, 5
@@ -165,14 +165,18 @@ def network_sizes(settings: Settings) -> list[int]:
     return [_NETWORK_SIZE, 128, 224] if settings.gpus else [_NETWORK_SIZE, 96, 128]
 
 
-def scaled_steps(settings: Settings, size: int, in_bf16: bool) -> dict[str, int]:
-    """On a CPU, larger images get fewer steps, which take the same time. In float32 a step takes over twice as long,
-    so the second stage is shorter. The trial is not, since the choice rests on it."""
+def trained_size(settings: Settings, needed: int, in_bf16: bool) -> int:
+    """A CPU's step takes over twice as long in float32. Fewer pixels cost less accuracy than fewer steps would."""
+    return needed if settings.gpus or in_bf16 else round(_FLOAT32_SCALE * needed)
+
+
+def scaled_steps(settings: Settings, size: int) -> dict[str, int]:
+    """On a CPU, larger images get fewer steps, which take the same time."""
     network = settings.network
     steps = {
         "pretrain.steps": network.pretrain.steps,
         "train.steps": network.train.steps,
-        "more_steps": network.more_steps * (1 if settings.gpus or in_bf16 else _FLOAT32_SHARE),
+        "more_steps": network.more_steps,
     }
     factor = 1 if settings.gpus else min(1, _NETWORK_SIZE / size) ** 2
     return {f"network.{key}": math.ceil(factor * count) for key, count in steps.items()}

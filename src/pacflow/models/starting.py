@@ -11,7 +11,7 @@ from pacflow.config.presets import PAPER_WEIGHTS
 from pacflow.config.settings import Settings
 from pacflow.data.confinement import Confined
 from pacflow.errors import UserError
-from pacflow.standalone.spec import BackboneSpec
+from pacflow.standalone.spec import THREE_STAGES, BackboneSpec
 from pacflow.store import layout
 from pacflow.store.files import Files
 from pacflow.store.path import StorePath, content_key
@@ -51,7 +51,8 @@ def starting_key(files: Files, settings: Settings) -> str:
             raise UserError(f"The weights file {model.weights} does not exist. Check the path.")
         with files.fetch(model.weights).open("rb") as file:
             origin = hashlib.file_digest(file, "sha256").hexdigest()
-    return content_key(model.backbone, model.image_size, origin)
+    # The whole network's size is decided late, and must not send a later step to the hub again.
+    return content_key(model.backbone, None if model.backbone in THREE_STAGES else model.image_size, origin)
 
 
 def _exists(backbone: str) -> bool:
@@ -72,5 +73,5 @@ def starting_backbone(store: StorePath, settings: Settings, key: str) -> Backbon
         record.write_json(import_backbone(store, settings))
     spec, model = BackboneSpec(**record.read_json()), settings.model
     width = spec.width * model.layers
-    spec = replace(spec, stored_size=model.stored_size, width=width, layers=model.layers, bf16=model.bf16)
-    return replace(spec, intensity_range=settings.data.intensity_range or [])
+    spec = replace(spec, image_size=model.image_size, stored_size=model.stored_size, width=width, layers=model.layers)
+    return replace(spec, bf16=model.bf16, intensity_range=settings.data.intensity_range or [])

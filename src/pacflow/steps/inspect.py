@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from pacflow.config.auto import INVARIANCES, UNMEASURED, network_sizes, scaled_steps
+from pacflow.config.auto import INVARIANCES, UNMEASURED, network_sizes, scaled_steps, trained_size
 from pacflow.config.presets import describe
 from pacflow.config.request import flatten, nest, overlay, without
 from pacflow.config.settings import Settings
@@ -107,8 +107,9 @@ def _decide(step: Step, data: Snapshot) -> dict[str, Any]:
         # In a grey image, such as an X-ray, brightness is what was measured, so its negative is another picture.
         values["network.augment.recolor"] = plan.settings.network.augment.recolor * found["has_color"]
         values["network.pretext"] = "rotation" if found["rotation_pays"] else "none"
-        values |= dict.fromkeys(("network.model.image_size", "network.model.stored_size"), found["image_size"])
-        values |= scaled_steps(plan.settings, found["image_size"], found["in_bf16"])
+        size = trained_size(plan.settings, found["image_size"], found["in_bf16"])
+        values |= dict.fromkeys(("network.model.image_size", "network.model.stored_size"), size)
+        values |= scaled_steps(plan.settings, found["image_size"])
         if plan.settings.minutes:
             so_far = _with(plan.settings, {key: values[key] for key in plan.undecided})
             _decode(step, data, Decoding.for_run(so_far.of_network()))
