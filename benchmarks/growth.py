@@ -55,9 +55,10 @@ def by_command(source: Path, images: Path) -> Features:
 
 def by_python(source: Path, images: Path) -> Features:
     model, paths = pacflow.load(NAME), sorted(images.glob("*/*"))
-    arrays = np.stack([Image.open(path) for path in paths])
+    arrays = np.stack([np.asarray(Image.open(path)) for path in paths])
     yield "check", lambda: pacflow.check(source=source, unlabeled=images, settings=SMALL)
     yield "predict", lambda: model.predict(images)
+    yield "predict 100 files, one a call", lambda: [model.predict(path) for path in sorted(source.glob("*/*"))[:100]]
     yield "predict again, from a list of paths", lambda: model.predict(paths)
     yield "predict from an array", lambda: model.predict(arrays)
     yield "embed", lambda: model.embed(images)

@@ -118,6 +118,17 @@ for home in "one", "other":
     assert done.stdout == "models:/x/1 1\n" * 2, done.stderr
 
 
+def test_files_one_at_a_time_and_many_arrays_get_a_folders_answers(project):
+    model, broken = pacflow.load("shapes"), project.data / "test" / "broken.png"
+    paths = (whole := model.predict(project.data / "test"))["path"]
+    singly = pd.concat([model.predict(path) for path in paths], ignore_index=True)
+    pd.testing.assert_frame_equal(singly, whole, atol=1e-4)
+    arrays = model.predict(np.stack([np.asarray(Image.open(path)) for path in paths] * 6))
+    assert list(arrays["confidence"]) == pytest.approx(list(whole["confidence"]) * 6, abs=1e-4)
+    broken.write_text("no image")
+    assert "not an image" in model.predict(broken)["error"][0]
+
+
 def test_a_command_that_has_loaded_torchs_compiler_ends_in_silence(project):
     command = [BIN / "pacflow", "export", "shapes", "--format=onnx", "--output=exported"]
     done = subprocess.run(command, capture_output=True, text=True, timeout=600)

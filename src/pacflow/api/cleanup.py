@@ -33,8 +33,9 @@ def plan_cleanup(keep: int) -> Cleanup:
 
 def clean_up(planned: Cleanup) -> int:
     """Returns the bytes freed. A run may have come and gone since the plan, so it is checked again."""
+    shown = {item.place.uri: item for item in planned.items}
     with store_to_itself(open_store()):
-        return remove([item for item in _find(planned.keep).items if item in planned.items])
+        return remove([item for item in _find(planned.keep).items if item == shown.get(item.place.uri)])
 
 
 def _find(keep: int) -> Cleanup:

@@ -3,7 +3,9 @@
 import io
 import os
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from functools import cached_property
+from itertools import batched
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +20,7 @@ from pacflow.api.progress_bar import progress_bar, watched
 from pacflow.data.listing import Listed
 from pacflow.errors import UserError
 from pacflow.registry.lookup import find_model, registered_version
-from pacflow.store.home import store_or_scratch
+from pacflow.store.home import open_store, store_or_scratch
 
 if TYPE_CHECKING:
     from pacflow.standalone.serving import ServedModel
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 Location = str | os.PathLike[str]
 Locations = Location | Sequence[Location]
 Picture = Image.Image | np.ndarray | bytes
+_FEW = 16  # files. They go through the network that is kept loaded, which is quicker than opening the feature cache.
 
 
 class Model:
@@ -74,14 +77,23 @@ class Model:
     def _predict_files(self, listed: list[Listed]) -> list[tuple[Any, ...]]:
         from pacflow.models.prediction import predict
 
+        if len(listed) <= _FEW:
+            with suppress(OSError):  # the other way gives that file's row its error
+                rows = self._predict_pictures([open_store().files.read(file.uri) for file in listed])
+                return [(file.uri, *row[1:]) for file, row in zip(listed, rows, strict=True)]
         with store_or_scratch() as store, progress_bar() as progress:
-            return [row[:4] for row in predict(store, self._stored, listed, progress)] if listed else []
+            return [row[:4] for row in predict(store, self._stored, listed, progress)]
 
-    def _predict_pictures(self, pictures: list[Picture]) -> list[tuple[Any, ...]]:
+    def _predict_pictures(self, pictures: Sequence[Picture]) -> list[tuple[Any, ...]]:
+        from pacflow.models.hardware import batches_apart
+
         if not pictures:
             return []
-        table = self._served.predict({"image": list(map(_as_file, pictures))})
-        return [(None, *row) for row in table[["label", "confidence", "error"]].itertuples(index=False)]
+        served = self._served
+        batches = list(batched(pictures, served.batch_size, strict=False))
+        with batches_apart(served.device) if len(batches) > 1 else nullcontext(map) as each:
+            found = each(lambda batch: served.rows(list(map(_as_file, batch))), batches)
+            return [(None, label, confidence, error) for rows in found for label, confidence, _, error in rows]
 
     @cached_property
     def _served(self) -> ServedModel:
