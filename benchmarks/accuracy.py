@@ -10,7 +10,8 @@ import argparse
 from dataclasses import replace
 
 import numpy as np
-from library import adapt, fitting
+from jobs import fitting
+from library import adapt
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 

@@ -9,7 +9,8 @@ import argparse
 from dataclasses import replace
 
 import numpy as np
-from library import DEVICE, adapt, fitting
+from jobs import DEVICE, fitting
+from library import adapt
 from sklearn.metrics.pairwise import cosine_similarity
 
 from pacflow.config.auto import Sizes

@@ -13,7 +13,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from library import fitting, trained, with_labels
+from jobs import fitting
+from library import trained, with_labels
 
 from pacflow.data.snapshot import Entry, Snapshot
 from pacflow.evaluation.gate import PROMOTIONS, decide

@@ -14,7 +14,8 @@ from statistics import mean, median
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
-from library import DEVICE, last_run
+from jobs import DEVICE
+from library import last_run
 from scipy.optimize import brentq
 from scipy.stats import beta
 from tasks import read_labels

@@ -5,42 +5,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pacflow.api.requests import build_request
-from pacflow.config.presets import resolve
-from pacflow.config.request import validate
-from pacflow.data.inputs import list_inputs
-from pacflow.data.preparation import prepare
+from jobs import DEVICE
+
 from pacflow.data.snapshot import Entry, Snapshot
 from pacflow.evaluation.comparison import compare
 from pacflow.evaluation.ranking import rank
 from pacflow.evaluation.replicas import trained_replicas, weigh
-from pacflow.models.hardware import choose_device
 from pacflow.models.inference import Inference
-from pacflow.models.starting import starting_backbone, starting_key
 from pacflow.models.stored import StoredModel
 from pacflow.progress import silent
 from pacflow.runs.record import RunRecord
 from pacflow.store.home import open_path, open_store
-from pacflow.store.path import StorePath
 from pacflow.training.fitting import Fitting
 from pacflow.training.loop import Callbacks
-
-DEVICE = choose_device(None)
 
 
 class Adapted(NamedTuple):
     baseline: Inference
     registered: Inference
     evaluation: dict[str, Any]
-
-
-def fitting(store: StorePath, options: dict[str, Any], assignments: list[str]) -> Fitting:
-    """The training that `pacflow run` would do with these options."""
-    request = build_request(None, options, assignments)
-    found = list_inputs(store.files, validate(request).data)
-    settings, _ = resolve(request, found.sizes, int(DEVICE.type == "cuda"))
-    start = starting_backbone(store, settings, starting_key(store.files, settings))
-    return Fitting(store, settings, prepare(store, found, settings)[0], "train", start)
 
 
 def last_run(task: Path) -> RunRecord:

@@ -21,7 +21,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import torch
-from library import DEVICE, fitting
+from jobs import DEVICE, fitting
 
 from pacflow.models.features import FeatureCache
 from pacflow.store import layout

@@ -8,7 +8,8 @@ Each seed gives the same start to every arm. Accuracy is on the target images th
 import argparse
 
 import numpy as np
-from library import adapt, fitting, with_labels
+from jobs import fitting
+from library import adapt, with_labels
 from scipy.stats import ttest_rel
 
 from pacflow.evaluation.suggestion import most_useful

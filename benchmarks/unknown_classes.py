@@ -10,7 +10,8 @@ import argparse
 from dataclasses import replace
 
 import numpy as np
-from library import adapt, fitting
+from jobs import fitting
+from library import adapt
 from sklearn.metrics import roc_auc_score
 
 from pacflow.data.snapshot import Snapshot
