@@ -167,6 +167,9 @@ def _weights_of(store: StorePath, settings: Settings) -> str:
         return f"{starting_backbone(store, settings, key).architecture} is in the store."
     from huggingface_hub import hf_hub_download  # what timm would fetch, without the seconds that it takes to import
 
+    from pacflow.models.hub import limit_hub_timeout
+
+    limit_hub_timeout()
     try:
         hf_hub_download(f"timm/{THREE_STAGES.get(name, name)}", "model.safetensors")
     except Exception as error:  # the hub's and its HTTP client's share no type

@@ -11,6 +11,7 @@ from torch import nn
 from pacflow.config.presets import PAPER_WEIGHTS
 from pacflow.config.settings import Settings
 from pacflow.errors import UserError, unreachable_weights
+from pacflow.models.hub import limit_hub_timeout
 from pacflow.models.stored import StoredModel, save_backbone, serialize
 from pacflow.standalone.backbone import build_architecture
 from pacflow.standalone.classifier import Classifier
@@ -25,6 +26,7 @@ def import_backbone(store: StorePath, settings: Settings) -> dict:
     model = settings.model
     architecture = PAPER_WEIGHTS.get(model.backbone, model.backbone)
     torch.manual_seed(settings.seed)
+    limit_hub_timeout()
     try:
         network = _load(store, architecture, model.weights, model.image_size)
     except Exception as error:  # hubs, unpicklers and state dicts share no exception type
