@@ -10,13 +10,16 @@ from pacflow.standalone.backbone import Backbone, build_architecture
 from pacflow.standalone.spec import BackboneSpec
 
 
-@pytest.mark.parametrize("bf16", [False, True])
+@pytest.mark.parametrize(("bf16", "instructions"), [(False, "AVX2"), (False, "AVX512"), (True, "AVX512")])
 @pytest.mark.parametrize(
     "architecture",
     # BEiT reads its layers' weights, and ConvNeXt's linear layers get four dimensions.
     ["vit_small_patch14_dinov2", "beit_base_patch16_224", "convnext_atto", "resnet18_3stage", "convnet"],
 )
-def test_a_network_set_up_for_prediction_gives_the_plain_ones_features(architecture, bf16, tmp_path):
+def test_a_network_set_up_for_prediction_gives_the_plain_features(
+    architecture, bf16, instructions, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("torch.backends.cpu.get_cpu_capability", lambda: instructions)
     torch.manual_seed(0)
     state = build_architecture(architecture, 32).state_dict()
     # Or the blocks, which start scaled to nearly nothing, could be wrong unnoticed.
