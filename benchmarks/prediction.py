@@ -103,13 +103,17 @@ def served(*command: object) -> Iterator[Callable[[bytes], None]]:
             process.kill()
 
 
-def milliseconds(work: Callable[[bytes], object], contents: list[bytes]) -> float:
-    times = []
-    for content in contents[:100]:
-        started = time.perf_counter()
-        work(content)
-        times.append(1000 * (time.perf_counter() - started))
-    return round(statistics.median(times), 1)
+def milliseconds(ways: dict[str, Callable[[bytes], object]], contents: list[bytes]) -> dict[str, float]:
+    """They take turns, so that a machine whose speed wanders treats them alike."""
+    times: dict[str, list[float]] = {name: [] for name in ways}
+    for start in range(0, 100, 10):
+        for name, work in ways.items():
+            time.sleep(0.3)  # the other's threads stop spinning
+            for content in contents[start : start + 10]:
+                started = time.perf_counter()
+                work(content)
+                times[name].append(1000 * (time.perf_counter() - started))
+    return {name: round(statistics.median(taken), 1) for name, taken in times.items()}
 
 
 def throughput(ask: Callable[[bytes], None], contents: list[bytes]) -> float:
@@ -129,9 +133,9 @@ def time_serve(name: str, photos: list[Path], earlier: str | None, scratch: Path
         image = Image.open(io.BytesIO(content)).convert("RGB").resize((side, side), Image.Resampling.BILINEAR)
         return session.run(None, {"images": np.asarray(image, np.float32).transpose(2, 0, 1)[None]})
 
-    found = {"ONNX Runtime, ms": milliseconds(directly, contents)}
     with served(BIN / "pacflow", "serve", name) as ask:
-        found |= {"serve, ms": milliseconds(ask, contents), "serve, images a second": throughput(ask, contents)}
+        found = milliseconds({"ONNX Runtime, ms": directly, "serve, ms": ask}, contents)
+        found["serve, images a second"] = throughput(ask, contents)
     if earlier:
         with served(BIN / "mlflow", "models", "serve", f"--model-uri={earlier}", "--env-manager=local") as ask:
             found["mlflow models serve, images a second"] = throughput(ask, contents)
