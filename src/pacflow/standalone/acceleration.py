@@ -20,7 +20,7 @@ def for_prediction(backbone: Backbone, device: torch.device) -> Backbone:
     backbone.to(device, memory_format=torch.channels_last).eval().requires_grad_(False)  # type: ignore[call-overload]
     if device.type != "cpu":
         return backbone
-    # With AVX2 alone, MKL is the faster.
+    # With AVX2 alone, MKL is as fast on batches, and faster on one image.
     prefers_onednn = torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available()
     for module in backbone.modules():
         if backbone.bf16:
